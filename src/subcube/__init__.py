@@ -1,0 +1,31 @@
+"""Small, readable, noise-proof models of functions of yes/no inputs."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use: Numba and scikit-learn take far longer to import than `subcube --help` may.
+_HOMES = {
+    "FREE": "models.subcube",
+    "FourierClassifier": "estimators.fourier",
+    "FourierRegressor": "estimators.fourier",
+    "Polynomial": "models.polynomial",
+    "SubcubeError": "errors",
+    "load": "models.file",
+    "walsh_hadamard": "kernels.hadamard",
+}
+_PACKAGES = ("learners",)
+
+__all__ = [*_HOMES, *_PACKAGES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"subcube.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'subcube' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"subcube.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

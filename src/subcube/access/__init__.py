@@ -1,0 +1,1 @@
+"""Access to black boxes and samplers."""

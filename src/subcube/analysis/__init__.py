@@ -1,0 +1,1 @@
+"""Questions answered from a model: interaction indices and the best input."""

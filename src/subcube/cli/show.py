@@ -1,0 +1,48 @@
+"""`subcube show`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from subcube.cli.output import json_option, say, say_json
+
+if TYPE_CHECKING:
+    from subcube.models.base import Model
+
+
+def in_words(model: "Model", limit: int | None) -> str:
+    """Describe a model and, where it has one, its held-out score."""
+    text, summary = model.describe(limit), model.summary
+    if summary is None or summary.score is None:
+        return text
+    baseline = "" if summary.baseline is None else f" (a constant answer scores {summary.baseline:.4f})"
+    return f"{text}\n{summary.metric} on {summary.held_out:,} held-out rows: {summary.score:.4f}{baseline}"
+
+
+def as_data(model: "Model") -> dict[str, Any]:
+    """Describe a model for ``--json``."""
+    return {
+        "kind": model.kind,
+        "size": model.size,
+        "inputs": model.encoding.names,
+        "model": model.to_record(),
+        "summary": model.summary,
+    }
+
+
+@click.command()
+@click.argument("path", metavar="MODEL")
+@click.option(
+    "--top", type=click.IntRange(min=1), default=20, show_default=True, help="Terms or leaves to print."
+)
+@click.option("--all", "everything", is_flag=True, help="Print every term or leaf.")
+@json_option
+def show(path: str, top: int, everything: bool, as_json: bool) -> None:
+    """Print a saved model in words."""
+    from subcube.models.file import load
+
+    model = load(path)
+    if as_json:
+        say_json(as_data(model))
+    else:
+        say(in_words(model, None if everything else top))

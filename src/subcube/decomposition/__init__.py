@@ -1,0 +1,1 @@
+"""Decomposing an input distribution into subcubes."""

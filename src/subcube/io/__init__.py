@@ -1,0 +1,1 @@
+"""Table readers, and the choice of an encoding for their columns."""

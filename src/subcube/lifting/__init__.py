@@ -1,0 +1,1 @@
+"""Lifting uniform learners to other distributions, and confidence boosting."""

@@ -1,0 +1,1 @@
+"""Immutable values: bits, encodings, models and their file."""

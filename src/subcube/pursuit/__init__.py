@@ -1,0 +1,1 @@
+"""The pursuit engine: sparse regression over parities."""

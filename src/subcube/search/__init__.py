@@ -1,0 +1,1 @@
+"""The tree-search engine: one dynamic programme over subcubes."""
