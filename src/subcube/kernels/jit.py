@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import cgutils, event
 from numba.extending import intrinsic, overload
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ def _ctpop(_context: Any, _word: Any) -> Any:
 
 
 def _cttz(_context: Any, _word: Any) -> Any:
-    return numba.int64(numba.uint64), lambda c, builder, _s, args: builder.cttz(args[0], c.get_false_value())
+    return numba.int64(numba.uint64), lambda _c, builder, _s, args: builder.cttz(args[0], cgutils.false_bit)
 
 
 def _compile_as(function: Callable[..., Any], instruction: Callable[..., Any]) -> None:
