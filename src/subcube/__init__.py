@@ -5,6 +5,7 @@ from typing import Any
 
 # Names load on first use: Numba and scikit-learn take far longer to import than `subcube --help` may.
 _HOMES = {
+    "Constraints": "access.constraints",
     "FREE": "models.subcube",
     "FourierClassifier": "estimators.fourier",
     "FourierRegressor": "estimators.fourier",
