@@ -9,8 +9,11 @@ _HOMES = {
     "FREE": "models.subcube",
     "FourierClassifier": "estimators.fourier",
     "FourierRegressor": "estimators.fourier",
+    "Oracle": "access.oracle",
     "Polynomial": "models.polynomial",
+    "Result": "models.result",
     "SubcubeError": "errors",
+    "learn": "api.learn",
     "load": "models.file",
     "walsh_hadamard": "kernels.hadamard",
 }

@@ -1,0 +1,93 @@
+"""The options that describe a black box, for every command that queries one."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from typing import Any
+
+import click
+
+from subcube.errors import SubcubeError
+
+_COUNT = click.IntRange(min=1)
+_SECONDS = click.FloatRange(min=0, min_open=True)
+
+_OPTIONS = [
+    click.option("--command", metavar="CMD", help="A shell command whose last line of output is a number."),
+    click.option("--function", metavar="MODULE:NAME", help="A Python function of a batch of rows."),
+    click.option("--inputs", metavar="FILE", help="One input a line: `name`, or `name: level, level`."),
+    click.option("--budget", type=_COUNT, help="The most queries to make."),
+    click.option("--journal", metavar="FILE", help="Keep every answer here, and resume from it."),
+    click.option("--jobs", type=_COUNT, default=1, show_default=True, help="Queries to run at once."),
+    click.option("--repeats", type=_COUNT, default=1, help="Measure each input this often; use the median."),
+    click.option("--timeout", type=_SECONDS, help="Seconds after which one command counts as failed."),
+    click.option("--wall-time", is_flag=True, help="Take the seconds that a command runs as its value."),
+    click.option("--time-limit", type=_SECONDS, help="Seconds for the whole run."),
+    click.option("--batch-size", type=_COUNT, default=256, help="The most rows in one call of --function."),
+    click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True),
+]
+
+
+def black_box_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options; the command collects them with ``**options`` and hands them to `black_box`."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def _load_function(reference: str) -> Any:
+    module, _, name = reference.rpartition(":")
+    if not module or not name:
+        raise SubcubeError(f"--function takes MODULE:NAME, such as model:score, not {reference!r}.")
+    folder, module = os.path.split(module.removesuffix(".py"))
+    sys.path.insert(0, os.path.abspath(folder))
+    try:
+        return getattr(import_module(module), name)
+    except (ImportError, AttributeError, SyntaxError, TypeError) as error:
+        raise SubcubeError(f"Cannot load {reference}: {error}.") from error
+
+
+@contextmanager
+def black_box(
+    *,
+    command: str | None,
+    function: str | None,
+    inputs: str | None,
+    budget: int | None,
+    jobs: int,
+    timeout: float | None,
+    wall_time: bool,
+    **arguments: Any,
+) -> Iterator[dict[str, Any]]:
+    """Turn the options into the arguments of `subcube.learn`, and leave no command running afterwards."""
+    if (command is None) == (function is None):
+        raise click.UsageError("Give the black box as either --command or --function.")
+    if inputs is None or budget is None:
+        raise click.UsageError("A black box needs --inputs and --budget.")
+    if function is not None and (timeout or wall_time):
+        raise click.UsageError("--timeout and --wall-time apply only to --command.")
+
+    from concurrent.futures import ThreadPoolExecutor
+
+    from subcube.access.command import Command
+    from subcube.access.inputs_file import read_inputs
+
+    listed = read_inputs(inputs)
+    arguments |= {"inputs": listed, "budget": budget}
+    with ExitStack() as stack:
+        if jobs > 1:
+            arguments["executor"] = stack.enter_context(ThreadPoolExecutor(jobs))
+        if command is not None:
+            runner = Command(command, list(listed), timeout, wall_time)
+            stack.callback(runner.stop)
+            # Commands have sessions of their own, so a signal that ends this process does not reach them.
+            for ending in (signal.SIGTERM, signal.SIGHUP):
+                if signal.getsignal(ending) == signal.SIG_DFL:
+                    stack.callback(signal.signal, ending, signal.signal(ending, signal.default_int_handler))
+            arguments |= {"function": runner, "batch_size": 1}
+        else:
+            arguments["function"] = _load_function(str(function))
+        yield arguments
