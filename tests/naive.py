@@ -15,3 +15,14 @@ def parity(X, term):
 
 def polynomial(X, terms):
     return sum((value * parity(X, term) for term, value in terms.items()), np.zeros(len(X)))
+
+
+def best_tree(leaf, n, depth, leaf_cost=0.0, path=()):
+    """Try every tree; give the least cost and, at that cost, the fewest leaves. `leaf` costs a path."""
+    best = (leaf(path) + leaf_cost, 1)
+    for variable in sorted(set(range(n)) - set(dict(path))) if depth else ():
+        off, on = (best_tree(leaf, n, depth - 1, leaf_cost, (*path, (variable, v))) for v in (False, True))
+        cost, size = off[0] + on[0], off[1] + on[1]
+        if cost < best[0] - 1e-9 or (cost < best[0] + 1e-9 and size < best[1]):
+            best = (cost, size)
+    return best

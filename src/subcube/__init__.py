@@ -14,6 +14,7 @@ _HOMES = {
     "Result": "models.result",
     "SubcubeError": "errors",
     "learn": "api.learn",
+    "Tree": "models.tree",
     "load": "models.file",
     "walsh_hadamard": "kernels.hadamard",
 }

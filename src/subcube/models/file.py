@@ -10,6 +10,7 @@ from subcube.models.base import Model, Summary
 from subcube.models.classifier import PolynomialClassifier
 from subcube.models.encoding import Encoding
 from subcube.models.polynomial import Polynomial
+from subcube.models.tree import Tree
 
 FORMAT = "subcube-model"
 VERSION = 1
@@ -18,6 +19,7 @@ MAX_BYTES = 2**28
 _KINDS: list[type[Model]] = [
     Polynomial,
     PolynomialClassifier,
+    Tree,
 ]
 
 
