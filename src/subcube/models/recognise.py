@@ -1,0 +1,153 @@
+"""Telling what kind of column some cells are. The order of the rows plays no part."""
+
+import re
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from subcube.errors import SubcubeError
+from subcube.models.cells import (
+    MISSING,
+    TRUTH,
+    BadCell,
+    Cells,
+    Text,
+    as_numbers,
+    as_text,
+    bare,
+    empty_cell,
+    finite,
+    key,
+)
+from subcube.models.columns import Levels, Site, Switch, Unused
+from subcube.models.limits import MAX_LENGTH, MAX_LEVELS, within
+
+_IDENTIFIER = re.compile(
+    r"(?i:(.*[ _.-])?(id|uid|uuid|idx|index|name)|#|no\.?|nr\.?|row|run|sample|unnamed: \d+|column \d+)"
+    r"|.*[a-z](Id|ID)"
+)
+_SEQUENCE = re.compile(r"(?i)seq|geno|haplo|peptide|variant|binary|bits|dna|rna")
+_NUMBER_LIKE = re.compile(r"[-+<>~$€£ ]*[0-9][0-9 ']*([.,][0-9]+){0,2} ?[%$€£]?")
+_FEW = 24  # levels: enough for the amino acids
+
+
+def sequence_length(name: str, cells: Cells) -> int:
+    """Give the length of a genotype or bit string, or 0 for any other column."""
+    if not isinstance(cells, Text):
+        if cells.dtype.kind == "b" or not (top := cells.max()) >= 11:
+            return 0
+        if top >= 2**53 and cells.dtype.kind == "f" and _SEQUENCE.search(name):
+            raise SubcubeError(f"The sequences in {name!r} were rounded to numbers. Read them as text.")
+        if any(label.strip("01") for label in as_text(cells[:32]).labels):
+            return 0
+    text = as_text(cells)
+    labels = [label for label in map(bare, text.labels) if label.casefold() not in ("", "n/a", "nan")]
+    lengths = Counter(map(len, labels))
+    if max(lengths, default=0) < 2 or len(labels) < 2:
+        return 0
+    length, hinted = max(lengths, key=lambda size: (lengths[size], size)), bool(_SEQUENCE.search(name))
+    joined = "".join(labels).encode("ascii", "replace").upper()
+
+    def only(letters: bytes) -> bool:
+        return not joined.translate(None, letters)
+
+    padded = any(label[0] == "0" and label[1:] for label in labels)
+    if only(b"01") and not padded:
+        # Doses of 1, 10 and 100 are numbers; with 11 and 101 among them, they are bit strings.
+        found = len(labels) >= 4 and sum(label.count("1") > 1 for label in labels) >= 1 + (len(labels) > 5)
+        found, length = found or (hinted and len(lengths) == 1), max(lengths)
+    elif only(b"0123456789"):
+        found = only(b"01") or (only(b"012") and (hinted or (padded and len(labels) > 3)))
+    elif length < 2 or lengths[length] < 0.9 * len(labels):
+        found = False
+    elif only(b"ACGTUN-") and length > 2 and len(labels) > 3:
+        found = True
+    elif only(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ-*._+01"):
+        residues = only(b"ACDEFGHIKLMNPQRSTVWXY-*._")
+        varied = len(labels) > _FEW and (residues or len(set(joined)) <= 2 * length + 2 < 26)
+        simple = len(labels) > 7 and len(lengths) == 1 and _two_letters(labels)
+        found = simple or varied or (hinted and length > 2 and len(lengths) == 1 and len(labels) > 3)
+    else:
+        found = False
+    if found:
+        within(length, MAX_LENGTH, f"positions in {name!r}", "Keep those that vary.")
+    return length * found
+
+
+def _two_letters(labels: list[str]) -> bool:
+    return all(len(set(letters)) <= 2 for letters in zip(*labels, strict=True))
+
+
+def is_identifier(name: str, cells: Cells) -> bool:
+    """Tell whether a named column only labels the rows."""
+    rows, hinted = len(cells), bool(_IDENTIFIER.fullmatch(name))
+    if isinstance(cells, Text):
+        distinct = len(cells.labels)
+        if distinct > _FEW:
+            return hinted or distinct > rows / 2
+        return distinct == rows > (2 if hinted else 12)
+    if rows < 3 or len(set(cells[:3].tolist())) < 3 - 2 * hinted or (cells[:64] % 1).any():
+        return False
+    if not hinted and (rows < 30 or not rows - 1 <= float(cells.max()) - float(cells.min()) < 1.25 * rows):
+        return False
+    distinct = len(np.unique(cells))
+    return distinct == rows or (hinted and distinct > max(_FEW, rows / 2))
+
+
+def numbers_in(name: str, cells: Cells) -> NDArray[Any] | None:
+    """Give the column as numbers, or None if it is text. Refuse numbers with some text among them."""
+    if not isinstance(cells, Text):
+        return cells
+    try:
+        return as_numbers(name, cells) if set(map(key, cells.labels[:64])) - MISSING else None
+    except BadCell:
+        sample = sorted(cells.labels)[:: -(-len(cells.labels) // 1000)]
+        like = sum(not isinstance(key(v), str) or bool(_NUMBER_LIKE.fullmatch(v.strip())) for v in sample)
+        if like > max(10, 0.8 * len(sample)) and not _IDENTIFIER.fullmatch(name):
+            raise
+        return None
+
+
+def numeric_switch(name: str, numbers: NDArray[Any], off: int) -> Switch | None:
+    """Describe numbers that are all 0/1 or all -1/+1; `off` is for a column that is always on."""
+    if numbers.dtype == bool:
+        return Switch(name)
+    low, high = finite(name, numbers).min(), numbers.max()
+    if low not in (-1, 0, 1) or high not in (low, 1):
+        return None
+    if (low == -1 or numbers.dtype.kind == "f") and not ((numbers == low) | (numbers == high)).all():
+        return None
+    return Switch(name, off if low == 1 else int(low), 1)
+
+
+def category(name: str, text: Text, weights: NDArray[Any] | None) -> Site:
+    """Describe text by its levels. Spellings that differ in case or spaces are one level."""
+    within(len(text.labels), 16 * MAX_LEVELS, f"different values in {name!r}", "Merge some, or leave it out.")
+    labels = list(map(bare, text.labels))
+    keys = list(map(key, labels))
+    meant = set(keys) - MISSING - {"y", "n", "t", "f"}
+    truthful = bool(meant) and meant <= TRUTH.keys() and not {0, -1} <= meant
+    # "none" and "-" are fair names for a level, but not beside both a yes and a no.
+    complete = truthful and len({TRUTH[value] for value in meant}) == 2
+    for position, value in enumerate(keys):
+        if value == "" or (complete and value in MISSING):
+            raise empty_cell(name, text.first(position))
+    if truthful and MISSING.isdisjoint(keys):
+        keys = [TRUTH[value] for value in keys]
+    elif len(set(keys)) == 1:  # the case is all that differs, as in the alleles A and a
+        keys = labels
+    spellings: dict[Any, Counter[str]] = {}
+    for value, label, count in zip(keys, labels, np.bincount(text.codes, weights).tolist(), strict=True):
+        spellings.setdefault(value, Counter())[label] += count
+    usual = {value: min(seen, key=lambda s: (-seen[s], s)) for value, seen in spellings.items()}
+    if isinstance(keys[0], bool):
+        switch = Switch(name, usual.get(False, False), usual.get(True, True))
+        return switch if switch.plain else Switch(name)
+    levels = tuple(usual[value] for value in sorted(usual, key=lambda v: (isinstance(v, str), v)))
+    if len(levels) == 1:
+        return Unused(name, "constant", levels)
+    if levels == ("+", "-"):
+        return Switch(name, "-", "+")
+    return Switch(name, *levels) if len(levels) == 2 else Levels(name, levels)

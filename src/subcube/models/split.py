@@ -1,0 +1,39 @@
+"""Validation splits that keep the replicates of a row together."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from subcube.models.bits import BitMatrix, unpack
+
+
+def fingerprints(bits: BitMatrix, seed: int = 0) -> NDArray[np.uint64]:
+    """Give each row a random 64-bit number that depends on its bits and the seed alone."""
+    keys = np.random.default_rng(seed).integers(2**64, size=bits.inputs + 1, dtype=np.uint64)
+    sums = np.empty(64 * bits.words.shape[1], np.uint64)
+    step = max(1, 2**14 // max(1, bits.inputs))
+    for first in range(0, bits.words.shape[1], step):
+        slab = bits.words[:, first : first + step]
+        flags = unpack(slab, 64 * slab.shape[1])
+        sums[64 * first : 64 * (first + step)] = np.einsum("i,ir->r", keys[1:], flags) + keys[0]
+    # Sums of keys are linear in the bits: unscrambled, the rows held out would share a pattern.
+    for _ in range(2):
+        sums = (sums ^ (sums >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return sums[: bits.rows]
+
+
+def replicates(bits: BitMatrix, seed: int = 0) -> NDArray[np.intp]:
+    """Number the distinct rows from 0, in an order set by the seed and not by the order of the rows."""
+    return np.unique(fingerprints(bits, seed), return_inverse=True)[1]
+
+
+def held_out(bits: BitMatrix, share: float = 0.2, seed: int = 0) -> NDArray[np.bool_]:
+    """Mark `share` of the distinct rows, rounded down, each with all its replicates.
+
+    Examples
+    --------
+    >>> marked = held_out(BitMatrix.from_rows([[0, 1], [1, 1], [0, 1], [1, 1]]), share=0.5)
+    >>> int(marked.sum()), bool(marked[0] == marked[2])
+    (2, True)
+    """
+    numbers = replicates(bits, seed)
+    return numbers < int(share * (numbers.max(initial=-1) + 1))
