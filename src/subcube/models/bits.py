@@ -78,7 +78,7 @@ class BitMatrix:
         flags = as_bools(values)
         if flags.flags.f_contiguous or flags.size < 2**16:
             return cls(pack(flags.T), len(flags))
-        return cls(pack_rows(np.ascontiguousarray(flags).view(np.uint8)), len(flags))
+        return cls(pack_rows(np.ascontiguousarray(flags).view(np.uint8), np.arange(len(flags))), len(flags))
 
     @property
     def inputs(self) -> int:

@@ -56,6 +56,28 @@ class Link(msgspec.Struct, frozen=True, omit_defaults=True):
                 return np.minimum(latent, self.high)
         return latent
 
+    def invert(self, output: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Map outputs within the link's range back to latent values."""
+        match self.name:
+            case "log":
+                return np.log(output - self.low)
+            case "logit":
+                return np.log(output - self.low) - np.log(self.high - output)
+        return output
+
+    def slope(self, latent: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Differentiate the output by the latent value."""
+        match self.name:
+            case "log":
+                return np.exp(np.minimum(latent, _LARGEST_EXPONENT))
+            case "logit":
+                return (self.high - self.low) * sigmoid(latent) * sigmoid(-latent)
+        return 1.0 - self.censors(latent)
+
+    def censors(self, values: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Tell which values are at or beyond a floor or ceiling."""
+        return ((self.name == "floor") & (values <= self.low)) | ((self.name == "ceiling") & (values >= self.high))
+
     def formula(self, latent: str) -> str:
         """Write the output in terms of the latent value."""
         shift = f"{self.low:.4g} + " if self.low else ""

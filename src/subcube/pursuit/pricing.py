@@ -1,0 +1,103 @@
+"""Finding candidate terms: those that correlate with the gradient.
+
+From cheap to dear: the model's neighbours; then every parity, by one dense transform where the inputs
+are few, or else degree by degree with the exhaustive scan.
+"""
+
+import logging
+from collections.abc import Iterator
+from math import comb
+
+import numpy as np
+
+from subcube.errors import SubcubeError
+from subcube.kernels.hadamard import walsh_hadamard
+from subcube.kernels.parity import Floats, Ints
+from subcube.kernels.scan import INDEX_BITS, MAX_ROWS, best_parities
+from subcube.pursuit.design import Design
+from subcube.pursuit.prior import Prior
+from subcube.pursuit.rows import Rows, packed_signs
+from subcube.pursuit.settings import Settings
+from subcube.pursuit.terms import NO_TERMS, Terms, faces, stack
+from subcube.workers import Workers
+
+log = logging.getLogger(__name__)
+
+_DENSE_INPUTS = 22
+_SCAN_WORDS = {"cpu": (1e10, 5e9, 2e7)}  # the work that one scan may take at degree 3 or less, 4, and more
+_LEAST_SCAN_ROWS = 2048
+_DEAR = 2e8  # words; a scan this large is repeated only after the fit has improved
+
+
+def _top(scores: Floats, count: int) -> Ints:
+    return np.arange(len(scores)) if len(scores) <= count else np.argpartition(-scores, count)[:count]
+
+
+def neighbours(rows: Rows, design: Design, prior: Prior, terms: Terms, gradient: Floats, noise: float) -> Terms:
+    """Shortlist the terms one input away from the model's."""
+    sized = Design(rows, np.abs(gradient), design.threads)
+    signed = sized.columns(terms) ^ packed_signs(gradient, sized.order) ^ sized.valid
+    sums = sized.gram(signed, np.vstack([sized.words, sized.valid]))
+    means = design.gram(design.valid[None], design.words)[0] / design.total
+    # Where an input is mostly on or mostly off, a child is nearly its parent. Only the rest of it counts.
+    pull = sums[prior.parent, prior.added] - means[prior.added] * sums[prior.parent, -1]
+    novelty = np.log(np.maximum(1 - means**2, 1e-6))[prior.ways[1]]
+    norms = design.total * np.exp(np.maximum(np.bincount(prior.child_of, novelty, len(pull)), -12))
+    scores = pull**2 / (2 * noise * norms) - prior.child_cost()
+    scores[np.isin(prior.children, prior.keys)] = -np.inf
+    best = _top(scores, int(np.clip(2 * len(terms), 128, 2000)))
+    return stack(np.column_stack([terms[prior.parent[best]], prior.added[best]]), faces(terms))
+
+
+class Scanner:
+    """Searches all parities, within a budget of work, and remembers the runners-up."""
+
+    def __init__(self, rows: Rows, settings: Settings, workers: Workers) -> None:
+        self.rows, self.settings, self.workers = rows, settings, workers
+        self.runners_up = NO_TERMS
+        self.loss_at: dict[int, float] = {}
+        n = rows.inputs
+        self.top = min(n, n if settings.max_degree is None else settings.max_degree)
+        asked = min(settings.scan_degree or 0, self.top)
+        self.dense = n <= _DENSE_INPUTS and 2**n <= max(2**18, 2048 * len(rows), 2 ** (n * (asked > 4)))
+        if not self.dense and comb(n, asked // 2) * comb(n, asked - asked // 2) >= 2**INDEX_BITS:
+            raise SubcubeError(f"{n} inputs have too many terms of degree {asked} to scan: lower scan_degree.")
+
+    def search(self, gradient: Floats, loss: float) -> Iterator[Terms]:
+        """Yield shortlists, the cheapest search first."""
+        keep = int(np.clip(len(self.rows) // 4, 128, 1500))
+        for found in self._transform(gradient, keep) if self.dense else self._scan(gradient, loss, keep):
+            self.runners_up = found
+            yield found
+
+    def _transform(self, gradient: Floats, keep: int) -> Iterator[Terms]:
+        n = self.rows.inputs
+        cells = self.rows.flags @ (1 << np.arange(n))
+        squares = np.square(walsh_hadamard(np.bincount(cells, gradient, 2**n), self.workers.n_jobs))
+        typical = max(gradient @ gradient, 1e-300)
+        masks = np.flatnonzero(squares > (6 if n > 12 else 0) * typical)
+        degree = np.bitwise_count(masks)
+        counts = np.array([np.log(comb(n, d)) if d <= self.top else np.inf for d in range(n + 1)])
+        masks = masks[_top(squares[masks] / (2 * typical) - counts[degree], keep)]
+        yield stack(NO_TERMS, np.where(masks[:, None] >> np.arange(n) & 1, np.arange(n), -1))
+
+    def _scan(self, gradient: Floats, loss: float, keep: int) -> Iterator[Terms]:
+        # The scan sees only signs, so it takes the rows with the largest gradients: as many as make
+        # their signs most like the gradient itself, which for Gaussian residuals is just over half.
+        order = np.argsort(-np.abs(gradient))
+        likeness = np.abs(gradient[order]).cumsum() ** 2 / np.arange(1, len(order) + 1)
+        wanted = min(len(order), MAX_ROWS - 64, -(-(int(likeness.argmax()) + 1) // 64) * 64)
+        for degree in range(2, self.top + 1):
+            count = comb(self.rows.inputs, degree)
+            budget = _SCAN_WORDS[self.settings.device][int(np.clip(degree - 3, 0, 2))]
+            used = min(wanted, max(_LEAST_SCAN_ROWS, 64 * int(budget // count)))
+            work, asked = count * -(-used // 512) * 8, self.settings.scan_degree
+            if self.settings.late or (work > 1.1 * budget if asked is None else degree > asked):
+                return
+            if work > _DEAR:
+                if loss > 0.97 * self.loss_at.get(degree, np.inf):
+                    return
+                log.info("scanning %s terms of degree %d", f"{count:,}", degree)
+            self.loss_at[degree] = loss
+            words, signs = self.rows.packed(order[:used]), packed_signs(gradient, order[:used])
+            yield stack(best_parities(words, signs, used, degree, keep, self.workers)[0])

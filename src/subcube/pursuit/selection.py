@@ -1,0 +1,190 @@
+"""The working-set loop: refit, drop the terms that no longer pay, price candidates, add those that do."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from subcube.kernels.parity import Floats
+from subcube.kernels.similarity import mirror
+from subcube.kernels.stepwise import backward, forward
+from subcube.pursuit.design import Design
+from subcube.pursuit.losses import Local, Loss
+from subcube.pursuit.pricing import Scanner, neighbours
+from subcube.pursuit.prior import Prior, Space, usual_squares, variances
+from subcube.pursuit.settings import Settings
+from subcube.pursuit.terms import CONSTANT, NO_TERMS, Terms, stack
+from subcube.workers import Workers
+
+log = logging.getLogger(__name__)
+
+_ROUNDS = 80
+_DEPENDENT = 1e-6  # share of a column left after projection, under which it repeats the others
+_GRUDGE = 1.5  # added to a term's cost each time that it is dropped, so that the loop cannot cycle
+
+
+def inverse(matrix: Floats) -> Floats:
+    """Invert a positive definite matrix, in place."""
+    factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
+    if failed:
+        raise np.linalg.LinAlgError("The matrix is not positive definite.")
+    inverted = lapack.dpotri(factor, overwrite_c=True)[0].T
+    mirror(inverted)
+    return inverted
+
+
+@dataclass(eq=False)
+class WorkingSet:
+    """A polynomial being fitted. Term 0 is the constant.
+
+    Attributes
+    ----------
+    covariance : ndarray
+        Of the coefficients, as of the last refit.
+    cost : float
+        What it takes to name the terms, in nats.
+    """
+
+    loss: Loss
+    settings: Settings
+    workers: Workers
+
+    def __post_init__(self) -> None:
+        self.rows = self.loss.rows
+        self.space = Space(self.rows.factors, self.settings.max_degree)
+        self.terms, self.coefficients = CONSTANT, np.array([self.loss.start()])
+        self.latent = np.full(len(self.rows), self.coefficients[0])
+        self.prior_variances = np.array([np.inf])
+        self.usual = usual_squares(CONSTANT, np.ones(1), self.loss.scale)
+        self.dropped = self.space.keys(NO_TERMS)
+        self.design: Design | None = None
+        self.scanner = Scanner(self.rows, self.settings, self.workers)
+        self.refit(1)
+
+    def refit(self, most: int, prune: bool = True) -> float:
+        """Take one damped Newton step, then drop terms. Returns the gain of the step, in nats."""
+        self.local = local = self.loss.around(self.latent, len(self.terms))
+        if self.design is None or not np.array_equal(self.design.source, local.curvature):
+            self.design = Design(self.rows, local.curvature, self.workers)
+        design, noise = self.design, local.noise
+        packed = design.columns(self.terms)
+        ridge = 1 / self.prior_variances
+        hessian = design.gram(packed, packed)
+        hessian.flat[:: len(hessian) + 1] += noise * ridge + 1e-11 * design.total
+        self.covariance = inverse(hessian)
+        self.covariance *= noise
+        pull = design.correlate(packed, local.gradient) / noise - ridge * self.coefficients
+        gain = self._descend(self.covariance @ pull, local, ridge)
+
+        self.prior = Prior(self.space, self.terms)
+        costs = self.prior.cost(self.terms, inside=True)
+        if prune:
+            stays, lost = backward(self.covariance, self.coefficients, ridge, costs - 0.3, most)
+            if len(lost):
+                self.dropped = np.sort(np.r_[self.dropped, self.prior.keys[~stays]])
+                self.covariance = self.covariance[stays][:, stays] - lost[:, stays].T @ lost[:, stays]
+                self.terms, self.coefficients = self.terms[stays], self.coefficients[stays]
+                packed, costs = packed[stays], costs[stays]
+                self.latent = self.rows.latent(self.terms, self.coefficients)
+                self.prior = Prior(self.space, self.terms)
+        self.packed, self.cost = packed, float(costs[1:].sum())
+        squares = self.coefficients**2 + np.abs(self.covariance.diagonal())
+        self.usual = usual_squares(self.terms, squares, self.loss.scale)
+        self.prior_variances = np.r_[np.inf, variances(self.terms, self.usual, squares)[1:]]
+        return gain
+
+    def _descend(self, step: Floats, local: Local, ridge: Floats) -> float:
+        def objective(latent: Floats, coefficients: Floats) -> float:
+            return local.value(latent) / local.noise + ridge @ coefficients**2 / 2
+
+        before, change = objective(self.latent, self.coefficients), self.rows.latent(self.terms, step)
+        for size in 0.5 ** np.arange(12):
+            latent, coefficients = self.latent + size * change, self.coefficients + size * step
+            with np.errstate(over="ignore"):
+                gain = before - objective(latent, coefficients)
+            if gain >= 0:
+                self.latent, self.coefficients = latent, coefficients
+                return gain
+        return 0.0
+
+    def settle(self, steps: int = 30, tolerance: float = 0.01) -> None:
+        """Refit the present terms until they stop moving."""
+        for _ in range(steps):
+            if self.refit(len(self.terms), prune=False) < tolerance:
+                break
+
+    def add(self, candidates: Terms, local: Local, most: int, free: bool = False) -> int:
+        """Add up to `most` candidates that gain more than they cost or, if `free`, that are independent."""
+        assert self.design is not None
+        design, noise = self.design, local.noise
+        keys, first = np.unique(self.space.keys(candidates), return_index=True)
+        new = self.space.allows(candidates[first]) & ~np.isin(keys, self.prior.keys)
+        candidates, keys = candidates[first[new]], keys[new]
+        if len(candidates) == 0 or most <= 0:
+            return 0
+        grudges = np.searchsorted(self.dropped, keys, "right") - np.searchsorted(self.dropped, keys)
+        cost = np.full(len(keys), -100.0) if free else self.prior.cost(candidates, False) + _GRUDGE * grudges
+        ridge = 1 / variances(candidates, self.usual)
+
+        packed = design.columns(candidates)
+        overlap = design.gram(packed, self.packed)
+        projection = overlap @ self.covariance
+        projection /= self.local.noise
+        unsettled = design.correlate(self.packed, local.gradient) - noise * self.coefficients / self.prior_variances
+        pull = (design.correlate(packed, local.gradient) - projection @ unsettled) / noise
+        least = _DEPENDENT * design.total / noise
+        norms = (design.total - np.einsum("ij,ij->i", overlap, projection)) / noise
+        gains = np.where(norms > least, pull**2 / (2 * (np.abs(norms) + ridge)) - cost, -np.inf)
+        if gains.max() <= 0:
+            return 0
+        # A term can start to pay once another is in, so those that nearly pay go along.
+        best = np.argsort(-gains, kind="stable")[: min(2 * np.count_nonzero(gains > 0) + 16, 3 * most)]
+        gram = (design.gram(packed[best], packed[best]) - overlap[best] @ projection[best].T) / noise
+        picked = best[forward(gram, pull[best], ridge[best], cost[best], least, min(most, len(best)))]
+        self.terms = stack(self.terms, candidates[picked])
+        self.coefficients = np.r_[self.coefficients, np.zeros(len(picked))]
+        expected = pull[picked] / (np.abs(norms[picked]) + ridge[picked])
+        self.prior_variances = np.r_[self.prior_variances, variances(candidates[picked], self.usual, expected**2)]
+        return len(picked)
+
+    def _shortlists(self, local: Local, scan: bool) -> Iterator[Terms]:
+        assert self.design is not None
+        near = neighbours(self.rows, self.design, self.prior, self.terms, local.gradient, local.noise)
+        yield stack(near, self.scanner.runners_up)
+        if scan:
+            yield from self.scanner.search(local.gradient, local.value(self.latent))
+
+    def grow(self, most: int, start: Terms = NO_TERMS, scan: bool = True, rounds: int = _ROUNDS) -> "WorkingSet":
+        """Add and drop terms until none gains more than it costs, or `most` are in."""
+        if self.add(start, self.loss.around(self.latent, len(self.terms)), len(self.rows) - 1, free=True):
+            self.settle(3, 1.0)
+            self.refit(most)
+        best, stalls = np.inf, 0
+        for _ in range(rounds):
+            size = len(self.terms)
+            local = self.loss.around(self.latent, size)
+            added = 0
+            if not (self.exact or self.settings.late):
+                room = min(max(size, 32), most + max(4, most // 4) - size, len(self.rows) - size)
+                added = next(filter(None, (self.add(c, local, room) for c in self._shortlists(local, scan))), 0)
+            gain = self.refit(most)
+            value = self.local.value(self.latent)
+            log.info("%d terms, error %.4g", len(self.terms), self.loss.error(self.latent))
+            stalls = stalls + 1 if len(self.terms) >= most and value > 0.99 * best else 0
+            best = min(best, value)
+            if stalls == 2 or (not added and gain < 0.5 + size / 100 and len(self.terms) == size):
+                break
+        return self
+
+    @property
+    def exact(self) -> bool:
+        """Whether nothing is left to explain but rounding and outliers."""
+        return self.loss.error(self.latent) <= (10 * self.loss.least) ** 2
+
+    def outlook(self) -> float:
+        """Estimate the mean squared error on new rows, allowing for the fit and for the choice of terms."""
+        count = self.rows.weights.sum()
+        freedom = max(0.05, 1 - len(self.terms) / count)
+        return self.loss.error(self.latent) / freedom**2 * np.exp(min(self.cost / count, 50))

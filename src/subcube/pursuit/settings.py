@@ -1,0 +1,62 @@
+"""What a caller may ask of the engine."""
+
+import math
+import time
+from dataclasses import dataclass
+from numbers import Integral
+from typing import get_args
+
+from subcube.errors import SubcubeError
+from subcube.models.link import LinkName
+
+LOSSES = ("auto", "squared", "absolute", "logistic")
+LINKS = ("auto", *get_args(LinkName))
+DEVICES = ("cpu",)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Options of a fit.
+
+    Attributes
+    ----------
+    loss : {"auto", "squared", "absolute", "logistic"}
+        "auto" is the squared loss, less the rows that prove to be gross outliers. "logistic" needs a 0/1 target.
+    max_terms : int, optional
+        The most terms, the constant included.
+    max_degree : int, optional
+        The most inputs in a term.
+    scan_degree : int, optional
+        Try every term up to this degree, whatever the time. By default, as far as a fixed budget of work goes.
+    link : {"auto", "none", "log", "logit", "floor", "ceiling"}
+    device : {"cpu"}
+    seed : int
+    deadline : float
+        The `time.monotonic` reading at which to stop adding terms.
+    """
+
+    loss: str = "auto"
+    max_terms: int | None = None
+    max_degree: int | None = None
+    scan_degree: int | None = None
+    link: str = "auto"
+    device: str = "cpu"
+    seed: int = 0
+    deadline: float | None = math.inf
+
+    def __post_init__(self) -> None:
+        for name, allowed in (("loss", LOSSES), ("link", LINKS), ("device", DEVICES)):
+            if getattr(self, name) not in allowed:
+                raise SubcubeError(f"{name} must be one of {', '.join(allowed)}, not {getattr(self, name)!r}.")
+        for name, least in (("max_terms", 1), ("max_degree", 0), ("scan_degree", 1), ("seed", 0)):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Integral) and value >= least):
+                raise SubcubeError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+    @property
+    def late(self) -> bool:
+        """Whether the deadline has passed."""
+        return self.deadline is not None and time.monotonic() > self.deadline
+
+
+DEFAULTS = Settings()
