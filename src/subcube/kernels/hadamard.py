@@ -43,7 +43,9 @@ def _butterfly(ways: int, across_lanes: bool = False) -> Any:
                 flip = vector([-1.0 if lane & step else 1.0 for lane in range(_LANES)])
                 fused = ("contract",)
                 values = [
-                    builder.fadd(builder.fmul(v, flip, flags=fused), builder.shuffle_vector(v, v, swap), flags=fused)
+                    builder.fadd(
+                        builder.fmul(v, flip, flags=fused), builder.shuffle_vector(v, v, swap), flags=fused
+                    )
                     for v in values
                 ]
             if step < ways:
@@ -57,7 +59,9 @@ def _butterfly(ways: int, across_lanes: bool = False) -> Any:
     native: Any = intrinsic(
         lambda _context, source, out, at, stride: (numba.void(source, out, numba.intp, numba.intp), emit)
     )
-    overload(plain)(lambda source, out, at, stride: lambda source, out, at, stride: native(source, out, at, stride))
+    overload(plain)(
+        lambda source, out, at, stride: lambda source, out, at, stride: native(source, out, at, stride)
+    )
     return plain
 
 

@@ -110,7 +110,9 @@ def _scan(
     return best
 
 
-def _scan_share(share: tuple[int, int], words: Words, signs: Words, rows: int, degree: int, keep: int) -> Ints:
+def _scan_share(
+    share: tuple[int, int], words: Words, signs: Words, rows: int, degree: int, keep: int
+) -> Ints:
     lefts, rights, reach = halves(len(words), degree)
     tiles = np.arange(_TILE * share[0], len(rights), _TILE * share[1])
     return _scan(words, signs, rows, lefts, rights, reach, tiles, keep)

@@ -76,7 +76,9 @@ class Link(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def censors(self, values: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Tell which values are at or beyond a floor or ceiling."""
-        return ((self.name == "floor") & (values <= self.low)) | ((self.name == "ceiling") & (values >= self.high))
+        return ((self.name == "floor") & (values <= self.low)) | (
+            (self.name == "ceiling") & (values >= self.high)
+        )
 
     def formula(self, latent: str) -> str:
         """Write the output in terms of the latent value."""

@@ -27,16 +27,22 @@ def _offspring(rows: Rows, count: int, seed: int) -> NDArray[np.bool_]:
     return flags[np.unique(fingerprints(BitMatrix.from_rows(flags), seed), return_index=True)[1]]
 
 
-def distil(rows: Rows, smoothed: Smoothed, most: int, start: Terms, settings: Settings, workers: Workers) -> WorkingSet:
+def distil(
+    rows: Rows, smoothed: Smoothed, most: int, start: Terms, settings: Settings, workers: Workers
+) -> WorkingSet:
     """Fit at most `most` terms to the smoother, as closely as its own error makes worth while."""
     smoother, link = smoothed.smoother, smoothed.smoother.link
     flags = _offspring(rows, 4096 + 4 * len(rows), settings.seed)
     latent, step = smoother.latent(flags), 2 * smoother.deviation
     # Where the link is flat, the latent value hardly matters.
     weights = ((link.apply(latent + step) - link.apply(latent - step)) / (2 * step)) ** 2
-    weights = np.maximum(weights, 0.01 * weights.mean() + 1e-100) if link.name != "none" else np.ones(len(flags))
+    weights = (
+        np.maximum(weights, 0.01 * weights.mean() + 1e-100) if link.name != "none" else np.ones(len(flags))
+    )
     unit = weights.mean()
-    made_up = replace(rows, flags=flags, target=latent, weights=weights / unit, keys=np.arange(len(flags), dtype=np.uint64))
+    made_up = replace(
+        rows, flags=flags, target=latent, weights=weights / unit, keys=np.arange(len(flags), dtype=np.uint64)
+    )
     tolerance = _TOLERANCE * smoothed.outlook / unit * len(flags) / len(rows) / 8
     loss = Imitation(made_up, tolerance=tolerance)
     return WorkingSet(loss, replace(settings, deadline=None), workers).grow(most, start, scan=False)

@@ -52,9 +52,13 @@ def smooth(rows: Rows, settings: Settings) -> Smoothed:
     firsts = np.flatnonzero(np.r_[True, np.diff(rows.keys) != 0])
     counts = np.add.reduceat(rows.weights, firsts)
     target = np.add.reduceat(rows.weights * rows.target, firsts) / counts
-    scatter = rows.mean(rows.target**2) - counts @ target**2 / counts.sum() if len(firsts) < len(rows) else 0.0
+    scatter = (
+        rows.mean(rows.target**2) - counts @ target**2 / counts.sum() if len(firsts) < len(rows) else 0.0
+    )
     # Replicates that scatter pin their mean down; copies of one value do not.
-    weights = counts / np.add.reduceat(rows.weights**2, firsts) * counts if settings.loss != "logistic" else counts
+    weights = (
+        counts / np.add.reduceat(rows.weights**2, firsts) * counts if settings.loss != "logistic" else counts
+    )
     labels = settings.loss == "logistic"
     links = [PROBABILITY] if labels else candidates(rows.target, settings.link)
     racing = [Smoother(rows.flags[firsts], target, np.sqrt(weights * counts), link, labels) for link in links]

@@ -116,13 +116,17 @@ class Contaminated(Squared):
 
     def trust(self, residual: Floats) -> Floats:
         for _ in range(3):
-            variance = max(self.rows.mean(self.chances * residual**2) / self.rows.mean(self.chances), self.least**2)
+            variance = max(
+                self.rows.mean(self.chances * residual**2) / self.rows.mean(self.chances), self.least**2
+            )
             inlier = 0.375 * (1 + residual**2 / (4 * variance)) ** -2.5 / np.sqrt(variance)
             self.chances = inlier / (inlier + self.density)
         return np.where(self.chances > 0.01, self.chances, 0.0)
 
     def error(self, latent: Floats) -> float:
-        return float(np.average(self.residual(latent) ** 2, weights=self.rows.weights * (self.chances > 0.5) + 1e-300))
+        return float(
+            np.average(self.residual(latent) ** 2, weights=self.rows.weights * (self.chances > 0.5) + 1e-300)
+        )
 
 
 class Logistic(Loss):
@@ -134,7 +138,9 @@ class Logistic(Loss):
         # A row that is confidently wrong has next to no curvature, which would overrate what mends it.
         curvature = np.maximum(chance * (1 - chance), np.abs(target - chance) / 8)
         gradient = counts * (target - chance)
-        return Local(gradient, counts * curvature, 1.0, lambda z: counts @ np.logaddexp(0, (1 - 2 * target) * z))
+        return Local(
+            gradient, counts * curvature, 1.0, lambda z: counts @ np.logaddexp(0, (1 - 2 * target) * z)
+        )
 
 
 @dataclass(eq=False)

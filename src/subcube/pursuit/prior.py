@@ -93,7 +93,9 @@ class Prior:
         first = _FIRST_TERM / np.maximum(each, 1) ** 2
         orphans = self.held[_classes(degree, 0 * parents)] - (inside & (parents == 0))
         free = np.log(orphans + first[degree]) - everything[degree]
-        grown = np.log(np.maximum(self.held[classes] - inside, 0) + _FIRST_TERM) - np.log1p(self.sizes[classes])
+        grown = np.log(np.maximum(self.held[classes] - inside, 0) + _FIRST_TERM) - np.log1p(
+            self.sizes[classes]
+        )
         return np.maximum(-np.where(parents > 0, np.maximum(grown, free), free) - favour, 0)
 
     def cost(self, terms: Terms, inside: bool) -> Floats:
@@ -114,7 +116,9 @@ def usual_squares(terms: Terms, squares: Floats, scale: float) -> Floats:
     """Estimate the usual squared coefficient at each degree, up to `_CLASSES`, from the model's own."""
     degree, logs = np.minimum(degrees(terms[1:]), _CLASSES - 1), np.log(squares[1:])
     overall = (logs.sum() + np.log(scale**2 / 4)) / (len(logs) + 1)
-    return 2 * np.exp((np.bincount(degree, logs, _CLASSES) + 2 * overall) / (np.bincount(degree, None, _CLASSES) + 2))
+    return 2 * np.exp(
+        (np.bincount(degree, logs, _CLASSES) + 2 * overall) / (np.bincount(degree, None, _CLASSES) + 2)
+    )
 
 
 def variances(terms: Terms, usual: Floats, squares: Floats | None = None) -> Floats:

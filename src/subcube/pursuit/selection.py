@@ -12,8 +12,9 @@ from subcube.kernels.similarity import mirror
 from subcube.kernels.stepwise import backward, forward
 from subcube.pursuit.design import Design
 from subcube.pursuit.losses import Local, Loss
-from subcube.pursuit.pricing import Scanner, neighbours
+from subcube.pursuit.neighbours import neighbours
 from subcube.pursuit.prior import Prior, Space, usual_squares, variances
+from subcube.pursuit.scanner import Scanner
 from subcube.pursuit.settings import Settings
 from subcube.pursuit.terms import CONSTANT, NO_TERMS, Terms, stack
 from subcube.workers import Workers
@@ -132,7 +133,9 @@ class WorkingSet:
         overlap = design.gram(packed, self.packed)
         projection = overlap @ self.covariance
         projection /= self.local.noise
-        unsettled = design.correlate(self.packed, local.gradient) - noise * self.coefficients / self.prior_variances
+        unsettled = (
+            design.correlate(self.packed, local.gradient) - noise * self.coefficients / self.prior_variances
+        )
         pull = (design.correlate(packed, local.gradient) - projection @ unsettled) / noise
         least = _DEPENDENT * design.total / noise
         norms = (design.total - np.einsum("ij,ij->i", overlap, projection)) / noise
@@ -146,7 +149,9 @@ class WorkingSet:
         self.terms = stack(self.terms, candidates[picked])
         self.coefficients = np.r_[self.coefficients, np.zeros(len(picked))]
         expected = pull[picked] / (np.abs(norms[picked]) + ridge[picked])
-        self.prior_variances = np.r_[self.prior_variances, variances(candidates[picked], self.usual, expected**2)]
+        self.prior_variances = np.r_[
+            self.prior_variances, variances(candidates[picked], self.usual, expected**2)
+        ]
         return len(picked)
 
     def _shortlists(self, local: Local, scan: bool) -> Iterator[Terms]:
@@ -156,7 +161,9 @@ class WorkingSet:
         if scan:
             yield from self.scanner.search(local.gradient, local.value(self.latent))
 
-    def grow(self, most: int, start: Terms = NO_TERMS, scan: bool = True, rounds: int = _ROUNDS) -> "WorkingSet":
+    def grow(
+        self, most: int, start: Terms = NO_TERMS, scan: bool = True, rounds: int = _ROUNDS
+    ) -> "WorkingSet":
         """Add and drop terms until none gains more than it costs, or `most` are in."""
         if self.add(start, self.loss.around(self.latent, len(self.terms)), len(self.rows) - 1, free=True):
             self.settle(3, 1.0)
@@ -168,7 +175,9 @@ class WorkingSet:
             added = 0
             if not (self.exact or self.settings.late):
                 room = min(max(size, 32), most + max(4, most // 4) - size, len(self.rows) - size)
-                added = next(filter(None, (self.add(c, local, room) for c in self._shortlists(local, scan))), 0)
+                added = next(
+                    filter(None, (self.add(c, local, room) for c in self._shortlists(local, scan))), 0
+                )
             gain = self.refit(most)
             value = self.local.value(self.latent)
             log.info("%d terms, error %.4g", len(self.terms), self.loss.error(self.latent))

@@ -29,6 +29,9 @@ class Settings:
     scan_degree : int, optional
         Try every term up to this degree, whatever the time. By default, as far as a fixed budget of work goes.
     link : {"auto", "none", "log", "logit", "floor", "ceiling"}
+    smoothing : bool
+        Whether a fit to few rows may keep terms that are not significant one by one, for the sake of its
+        predictions. Without it, and with the link "none", a fit is selection alone, and several times faster.
     device : {"cpu"}
     seed : int
     deadline : float
@@ -40,6 +43,7 @@ class Settings:
     max_degree: int | None = None
     scan_degree: int | None = None
     link: str = "auto"
+    smoothing: bool = True
     device: str = "cpu"
     seed: int = 0
     deadline: float | None = math.inf
@@ -47,7 +51,9 @@ class Settings:
     def __post_init__(self) -> None:
         for name, allowed in (("loss", LOSSES), ("link", LINKS), ("device", DEVICES)):
             if getattr(self, name) not in allowed:
-                raise SubcubeError(f"{name} must be one of {', '.join(allowed)}, not {getattr(self, name)!r}.")
+                raise SubcubeError(
+                    f"{name} must be one of {', '.join(allowed)}, not {getattr(self, name)!r}."
+                )
         for name, least in (("max_terms", 1), ("max_degree", 0), ("scan_degree", 1), ("seed", 0)):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Integral) and value >= least):

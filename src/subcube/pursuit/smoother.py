@@ -64,7 +64,9 @@ class Smoother:
         shared = np.array(list(_SHARED.values()))
         distance = max(1.0, 2 * self.means @ (1 - self.means))
         self.expected = np.r_[np.full(n, np.log(0.5 / distance)), np.zeros(n), shared[:, 0]]
-        self.precision = np.diag(np.r_[np.full(n, _RATE_SPREAD**-2), np.full(n, _TILT_SPREAD**-2), shared[:, 1]])
+        self.precision = np.diag(
+            np.r_[np.full(n, _RATE_SPREAD**-2), np.full(n, _TILT_SPREAD**-2), shared[:, 1]]
+        )
         self.precision[:n, :n] -= 0.95 / n / _RATE_SPREAD**2
         self.parameters = self.expected.copy()
         self.parameters[2 * n + 1] = -2.5
@@ -95,14 +97,18 @@ class Smoother:
         self.tilts = self.parameters[n : 2 * n] * leverage
         nibbles = self.nibbles[rows]
         by_flip = np.exp(-np.r_[rates, np.zeros(4 * nibbles.shape[1] - n)].reshape(-1, 4) @ _NIBBLE.T)
-        self.tables = np.stack([table[_FLIPS].take(column, axis=1) for table, column in zip(by_flip, nibbles.T, strict=True)])
+        self.tables = np.stack(
+            [table[_FLIPS].take(column, axis=1) for table, column in zip(by_flip, nibbles.T, strict=True)]
+        )
         scales = self._scales(self.flags[rows])
         signal, slope = covariances(nibbles, self.tables, scales, self.rough)
         inner = latent_noise * scales**2 / np.exp(self.log_signal) / self.weights[rows]
         outer = output_noise * self.flatness[rows] / self.weights[rows]
 
         total = signal + _MEAN_VARIANCE
-        total.flat[:: self.count + 1] += inner + outer + self.doubt[rows] + 1e-10 * (signal.diagonal().max() + 10)
+        total.flat[:: self.count + 1] += (
+            inner + outer + self.doubt[rows] + 1e-10 * (signal.diagonal().max() + 10)
+        )
         precision = inverse(total)
         duals, diagonal = precision @ self.values[rows], precision.diagonal().copy()
         self.duals, self.offset = duals * scales, _MEAN_VARIANCE * duals.sum()
@@ -117,13 +123,20 @@ class Smoother:
         centred, fitted, sloped = x - self.means, signal @ duals, slope @ duals
         by_rate = -rates * (x * sloped[:, None] + slope @ (duals[:, None] * x) * (1 - 2 * x))
         by_tilt = centred * (fitted + 2 * inner * duals)[:, None] + signal @ (duals[:, None] * centred)
-        moves = np.column_stack([by_rate, by_tilt, fitted, inner * duals, outer * duals, (sloped - fitted) / (SHARPNESS - 1)])
+        moves = np.column_stack(
+            [by_rate, by_tilt, fitted, inner * duals, outer * duals, (sloped - fitted) / (SHARPNESS - 1)]
+        )
         slope *= precision
         explained = 1 - diagonal * (inner + outer + self.doubt[rows]) - _MEAN_VARIANCE * precision.sum(axis=1)
         traces = np.r_[
             -2 * rates * np.einsum("ij,ij->j", slope @ (1 - x), x),
             2 * (explained + diagonal * inner) @ centred,
-            [explained.sum(), diagonal @ inner, diagonal @ outer, (slope.sum() - explained.sum()) / (SHARPNESS - 1)],
+            [
+                explained.sum(),
+                diagonal @ inner,
+                diagonal @ outer,
+                (slope.sum() - explained.sum()) / (SHARPNESS - 1),
+            ],
         ]
         for by_parameter in (moves, traces):
             by_parameter[..., :n] += self.tilts / (2 + 2 * rates) * by_parameter[..., n : 2 * n]
@@ -160,7 +173,9 @@ class Smoother:
         self.values[rows] = mean + self.side[rows] * np.sqrt(variance) / (hazard + margin)
 
     def _mean(self, flags: NDArray[np.bool_]) -> Floats:
-        return self.offset + self._scales(flags) * interpolate(_nibbles(flags), self.tables, self.duals, self.rough)
+        return self.offset + self._scales(flags) * interpolate(
+            _nibbles(flags), self.tables, self.duals, self.rough
+        )
 
     def _latent(self, mean: Floats) -> Floats:
         if self.labels:  # sigmoid(1.7 x) is within 0.01 of the normal distribution function

@@ -56,3 +56,8 @@ def columns(terms: Terms, words: Words, valid: Words) -> Words:
     starts = np.zeros(len(terms) + 1, np.int64)
     np.cumsum(degrees(terms), out=starts[1:])
     return parity_columns(words, valid, starts, terms[terms >= 0])
+
+
+def top(scores: NDArray[np.float64], count: int) -> NDArray[np.int64]:
+    """Give the positions of the `count` highest scores, in no particular order."""
+    return np.arange(len(scores)) if len(scores) <= count else np.argpartition(-scores, count)[:count]

@@ -1,8 +1,4 @@
-"""Finding candidate terms: those that correlate with the gradient.
-
-From cheap to dear: the model's neighbours; then every parity, by one dense transform where the inputs
-are few, or else degree by degree with the exhaustive scan.
-"""
+"""Pricing every parity: by one dense transform where the inputs are few, or else degree by degree."""
 
 import logging
 from collections.abc import Iterator
@@ -12,13 +8,11 @@ import numpy as np
 
 from subcube.errors import SubcubeError
 from subcube.kernels.hadamard import walsh_hadamard
-from subcube.kernels.parity import Floats, Ints
+from subcube.kernels.parity import Floats
 from subcube.kernels.scan import INDEX_BITS, MAX_ROWS, best_parities
-from subcube.pursuit.design import Design
-from subcube.pursuit.prior import Prior
 from subcube.pursuit.rows import Rows, packed_signs
 from subcube.pursuit.settings import Settings
-from subcube.pursuit.terms import NO_TERMS, Terms, faces, stack
+from subcube.pursuit.terms import NO_TERMS, Terms, stack, top
 from subcube.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -29,26 +23,6 @@ _LEAST_SCAN_ROWS = 2048
 _DEAR = 2e8  # words; a scan this large is repeated only after the fit has improved
 
 
-def _top(scores: Floats, count: int) -> Ints:
-    return np.arange(len(scores)) if len(scores) <= count else np.argpartition(-scores, count)[:count]
-
-
-def neighbours(rows: Rows, design: Design, prior: Prior, terms: Terms, gradient: Floats, noise: float) -> Terms:
-    """Shortlist the terms one input away from the model's."""
-    sized = Design(rows, np.abs(gradient), design.threads)
-    signed = sized.columns(terms) ^ packed_signs(gradient, sized.order) ^ sized.valid
-    sums = sized.gram(signed, np.vstack([sized.words, sized.valid]))
-    means = design.gram(design.valid[None], design.words)[0] / design.total
-    # Where an input is mostly on or mostly off, a child is nearly its parent. Only the rest of it counts.
-    pull = sums[prior.parent, prior.added] - means[prior.added] * sums[prior.parent, -1]
-    novelty = np.log(np.maximum(1 - means**2, 1e-6))[prior.ways[1]]
-    norms = design.total * np.exp(np.maximum(np.bincount(prior.child_of, novelty, len(pull)), -12))
-    scores = pull**2 / (2 * noise * norms) - prior.child_cost()
-    scores[np.isin(prior.children, prior.keys)] = -np.inf
-    best = _top(scores, int(np.clip(2 * len(terms), 128, 2000)))
-    return stack(np.column_stack([terms[prior.parent[best]], prior.added[best]]), faces(terms))
-
-
 class Scanner:
     """Searches all parities, within a budget of work, and remembers the runners-up."""
 
@@ -57,11 +31,13 @@ class Scanner:
         self.runners_up = NO_TERMS
         self.loss_at: dict[int, float] = {}
         n = rows.inputs
-        self.top = min(n, n if settings.max_degree is None else settings.max_degree)
-        asked = min(settings.scan_degree or 0, self.top)
+        self.highest = min(n, n if settings.max_degree is None else settings.max_degree)
+        asked = min(settings.scan_degree or 0, self.highest)
         self.dense = n <= _DENSE_INPUTS and 2**n <= max(2**18, 2048 * len(rows), 2 ** (n * (asked > 4)))
         if not self.dense and comb(n, asked // 2) * comb(n, asked - asked // 2) >= 2**INDEX_BITS:
-            raise SubcubeError(f"{n} inputs have too many terms of degree {asked} to scan: lower scan_degree.")
+            raise SubcubeError(
+                f"{n} inputs have too many terms of degree {asked} to scan: lower scan_degree."
+            )
 
     def search(self, gradient: Floats, loss: float) -> Iterator[Terms]:
         """Yield shortlists, the cheapest search first."""
@@ -77,8 +53,8 @@ class Scanner:
         typical = max(gradient @ gradient, 1e-300)
         masks = np.flatnonzero(squares > (6 if n > 12 else 0) * typical)
         degree = np.bitwise_count(masks)
-        counts = np.array([np.log(comb(n, d)) if d <= self.top else np.inf for d in range(n + 1)])
-        masks = masks[_top(squares[masks] / (2 * typical) - counts[degree], keep)]
+        counts = np.array([np.log(comb(n, d)) if d <= self.highest else np.inf for d in range(n + 1)])
+        masks = masks[top(squares[masks] / (2 * typical) - counts[degree], keep)]
         yield stack(NO_TERMS, np.where(masks[:, None] >> np.arange(n) & 1, np.arange(n), -1))
 
     def _scan(self, gradient: Floats, loss: float, keep: int) -> Iterator[Terms]:
@@ -87,7 +63,7 @@ class Scanner:
         order = np.argsort(-np.abs(gradient))
         likeness = np.abs(gradient[order]).cumsum() ** 2 / np.arange(1, len(order) + 1)
         wanted = min(len(order), MAX_ROWS - 64, -(-(int(likeness.argmax()) + 1) // 64) * 64)
-        for degree in range(2, self.top + 1):
+        for degree in range(2, self.highest + 1):
             count = comb(self.rows.inputs, degree)
             budget = _SCAN_WORDS[self.settings.device][int(np.clip(degree - 3, 0, 2))]
             used = min(wanted, max(_LEAST_SCAN_ROWS, 64 * int(budget // count)))
