@@ -62,7 +62,7 @@ class TableEstimator(BaseEstimator):
         except ValueError as error:
             raise SubcubeError(str(error)) from error
         self.n_features_in_ = len(table)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if table.names is not None:
             self.feature_names_in_ = np.array(table.names, object)
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,7 @@ _OFF = ["false", "no", "off", "disabled", "absent", "nein", "falsch", "non", "fa
 TRUTH: dict[Hashable, bool] = dict.fromkeys([1, *_ON], True) | dict.fromkeys([0, -1, *_OFF], False)
 """The `key` of every spelling of on and off."""
 
+_INVISIBLE = dict.fromkeys([0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])
 _NUMBER = re.compile(r"[-+]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)")
 
 
@@ -72,15 +74,18 @@ Cells = NDArray[Any] | Text
 
 def bare(text: str) -> str:
     """Drop the spaces and quotes around a name or a value."""
-    text = text.strip()
-    if text[:1] in ("'", '"') and (text[-1] == text[0] or text[1:].isdigit()):
+    text = (
+        text.strip() if text.isascii() else unicodedata.normalize("NFC", text.translate(_INVISIBLE)).strip()
+    )
+    # A lone apostrophe is how a spreadsheet is told that digits, or a formula, are text.
+    if text[:1] in ("'", '"') and (text[-1] == text[0] or text[1:].isdigit() or text[1] in "=+-@"):
         return text.strip(text[0]).strip()
     return text
 
 
 def fold(text: str) -> str:
     """Reduce text to what matters when two names or values are compared."""
-    return " ".join(bare(text).split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", bare(text)).split()).casefold()
 
 
 def key(value: Value) -> Any:
@@ -183,12 +188,33 @@ def as_cells(values: Any) -> Cells:
 
 
 def _of_series(series: Any) -> Cells:
-    if not (empty := series.is_null()).any():
+    import narwhals as nw
+
+    if series.dtype in (nw.String, nw.Categorical, nw.Enum) and len(series) > 4096:
+        return _of_strings(series.cast(nw.String).fill_null("") if series.null_count() else series)
+    if not series.null_count():
         return as_cells(series.to_numpy())
-    gaps = empty.to_numpy()
-    items = np.full(len(gaps), None)
-    items[~gaps] = series.drop_nulls().to_list()
+    if series.dtype.is_float():
+        return series.to_numpy().astype(np.float64)
+    items = np.full(len(series), None)
+    items[~series.is_null().to_numpy()] = series.drop_nulls().to_list()
     return as_cells(items)
+
+
+def _of_strings(series: Any) -> Text:
+    import narwhals as nw
+
+    # Comparing with two or three labels is several times quicker than hashing every cell.
+    if len(labels := series.head(1024).unique().to_list()) <= 3:
+        matches = [(series == label).to_numpy().astype(bool, copy=False) for label in labels]
+        if sum(map(np.count_nonzero, matches)) == len(series):
+            codes = np.zeros(len(series), np.uint8)
+            for code, match in enumerate(matches[1:], 1):
+                codes += code * match.view(np.uint8)
+            return Text(codes, list(map(str, labels)))
+    labels = series.unique(maintain_order=True).to_list()
+    numbered = series.replace_strict(labels, list(range(len(labels))), return_dtype=nw.Int32)
+    return Text(numbered.to_numpy(), list(map(str, labels)))
 
 
 class Columns(Sequence[Cells]):
@@ -202,7 +228,7 @@ class Columns(Sequence[Cells]):
     """
 
     def __init__(self, X: Any) -> None:
-        self._convert = as_cells
+        self._convert: Any = as_cells
         self._parts: Any
         self.names: list[str] | None = None
         if isinstance(X, Mapping):

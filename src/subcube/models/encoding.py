@@ -155,7 +155,7 @@ class Encoding(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
 
     def _encode(self, table: Columns) -> BitMatrix:
         used = [column for column in self.columns if not isinstance(column, Unused)]
-        if self.named and table.names is not None:
+        if table.names is not None and (self.named or {column.name for column in used} <= set(table.names)):
             places = find((column.name for column in used), table.names)
         else:
             places = self._places(len(table))

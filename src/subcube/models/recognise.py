@@ -25,7 +25,7 @@ from subcube.models.columns import Levels, Site, Switch, Unused
 from subcube.models.limits import MAX_LENGTH, MAX_LEVELS, within
 
 _IDENTIFIER = re.compile(
-    r"(?i:(.*[ _.-])?(id|uid|uuid|idx|index|name)|#|no\.?|nr\.?|row|run|sample|unnamed: \d+|column \d+)"
+    r"(?i:(.*[ _.-])?(id|uid|uuid|idx|index|name)|#|no\.?|nr\.?|row|run|sample|unnamed: \d+)"
     r"|.*[a-z](Id|ID)"
 )
 _SEQUENCE = re.compile(r"(?i)seq|geno|haplo|peptide|variant|binary|bits|dna|rna")
