@@ -1,6 +1,6 @@
 """Slow, obviously right versions of what the library does fast."""
 
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 
@@ -26,3 +26,11 @@ def best_tree(leaf, n, depth, leaf_cost=0.0, path=()):
         if cost < best[0] - 1e-9 or (cost < best[0] + 1e-9 and size < best[1]):
             best = (cost, size)
     return best
+
+
+def best_parities(X, signs, degree, keep):
+    """Score every parity; give the best and their scores, ties going to the higher last input."""
+    terms = combinations(range(X.shape[1]), degree)
+    scored = [(int(abs(parity(X, term) @ np.where(signs, 1, -1))), term[::-1]) for term in terms]
+    best = sorted(scored, reverse=True)[:keep]
+    return [list(term[::-1]) for _, term in best], [score for score, _ in best]
