@@ -13,6 +13,8 @@ from subcube.errors import SubcubeError
 
 # Each is a module of this package that defines a click command of the same name.
 _COMMANDS = [
+    "fit",
+    "predict",
     "learn",
     "show",
 ]

@@ -1,0 +1,88 @@
+"""`subcube fit`."""
+
+from typing import Any
+
+import click
+
+from subcube.cli.output import json_option, say, say_json
+from subcube.cli.show import as_data, in_words
+from subcube.errors import SubcubeError
+
+# The options that each kind of model takes.
+_MODELS = {
+    "fourier": ("max_terms", "max_degree", "scan_degree", "loss", "link", "device"),
+    "tree": ("max_depth", "leaf_cost", "min_samples_leaf", "time_limit"),
+}
+
+sheet_option = click.option("--sheet", metavar="NAME", help="The sheet of a workbook, or matrix of an .npz.")
+
+
+def _columns(name: str, text: str, *names: str) -> Any:
+    return click.option(name, *names, metavar="COLUMN", multiple=True, help=f"{text} May be repeated.")
+
+
+@click.command()
+@click.argument("path", metavar="TABLE")
+@click.option(
+    "--target", metavar="COLUMN", help="The column to predict. PLA, .npz and journals have a default."
+)
+@_columns("--ignore", "Leave out this column.")
+@_columns("--keep", "Use this column, though it looks like an identifier or a result.")
+@_columns("--category", "Give each value of this column a level of its own.", "categories")
+@click.option("--drop-incomplete", is_flag=True, help="Leave out rows with an empty input.")
+@sheet_option
+@click.option(
+    "--task",
+    type=click.Choice(["auto", "regression", "classification"]),
+    default="auto",
+    help="By default a target of text, 0/1 or -1/+1 is classified.",
+)
+@click.option("--model", "kind", type=click.Choice(list(_MODELS)), default="fourier", show_default=True)
+@click.option("--max-terms", type=click.IntRange(min=1), help="Fourier: the most terms.")
+@click.option("--max-degree", type=click.IntRange(min=0), help="Fourier: the most inputs in a term.")
+@click.option("--scan-degree", type=click.IntRange(min=1), help="Fourier: try every term up to this degree.")
+@click.option("--loss", metavar="NAME", help="Fourier: auto, squared or absolute.")
+@click.option("--link", metavar="NAME", help="Fourier: auto, none, log, logit, floor or ceiling.")
+@click.option("--device", metavar="NAME", help="Fourier: cpu or cuda.")
+@click.option("--max-depth", type=click.IntRange(min=0), help="Tree: the most tests on a path.")
+@click.option("--leaf-cost", type=click.FloatRange(min=0), help="Tree: the penalty for each leaf.")
+@click.option("--min-samples-leaf", type=click.IntRange(min=1), help="Tree: the fewest rows in a leaf.")
+@click.option("--time-limit", type=click.FloatRange(min=0), help="Tree: seconds for each of the two fits.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+@click.option("--jobs", type=int, help="Threads to use.  [default: every core]")
+@click.option(
+    "--top", type=click.IntRange(min=1), default=20, show_default=True, help="Terms or leaves to print."
+)
+@click.option("-o", "--output", metavar="MODEL", help="Save the model to this file.")
+@json_option
+def fit(path: str, target: str | None, kind: str, output: str | None, as_json: bool, **given: Any) -> None:
+    """Fit a model to a table, and score it on held-out rows.
+
+    TABLE is CSV, TSV, Parquet, Excel, .npz, PLA or a query journal. It may be gzipped, and - is standard input.
+    """
+    from subcube.api.prepare import prepare
+    from subcube.api.table import fit_table
+    from subcube.io.table import read_table
+    from subcube.io.write import refuse_to_replace
+    from subcube.workers import Workers
+
+    options = {name: given[name] for names in _MODELS.values() for name in names if given[name] is not None}
+    for name in options.keys() - _MODELS[kind]:
+        raise SubcubeError(f"--{name.replace('_', '-')} does not apply to --model {kind}.")
+    refuse_to_replace(output, path)
+    workers = Workers(given["jobs"])
+    table = read_table(path, sheet=given["sheet"], wanted=[target] if target else [])
+    target = target and table.named(target)
+    if target and target not in table.without(given["ignore"]):
+        raise SubcubeError(f"--ignore leaves out the target, {target!r}.")
+    reading = {name: given[name] for name in ("task", "categories", "keep", "drop_incomplete", "seed")}
+    prepared = prepare(table.without(given["ignore"]), target, **reading)
+    del table  # the bits are a fraction of its size
+    say(str(prepared), err=as_json)
+    model = fit_table(prepared, kind, seed=given["seed"], workers=workers, **options)
+    if output:
+        model.save(output)
+    if as_json:
+        say_json(as_data(model) | {"dropped": prepared.dropped, "encoding": model.encoding})
+    else:
+        say(in_words(model, given["top"]))
