@@ -16,7 +16,14 @@ from subcube.models.columns import Column, Part, Positions, Switch, Thresholds, 
 from subcube.models.encoding import Encoding
 from subcube.models.limits import MAX_BITS, MAX_INPUTS, check_shape, within
 from subcube.models.one_hot import one_hot_groups
-from subcube.models.recognise import category, is_identifier, numbers_in, numeric_switch, sequence_length
+from subcube.models.recognise import (
+    category,
+    is_blank,
+    is_identifier,
+    numbers_in,
+    numeric_switch,
+    sequence_length,
+)
 from subcube.models.thresholds import learn_thresholds
 
 
@@ -78,6 +85,7 @@ def binarize(
     *,
     prune: bool = False,
     categories: Collection[str] = (),
+    keep: Collection[str] = (),
 ) -> tuple[Encoding, BitMatrix]:
     """Learn how to turn the columns of `X` into bits, and do so.
 
@@ -92,6 +100,8 @@ def binarize(
         Set aside constant and repeated columns. Without it, bit i of a two-valued table is column i.
     categories : collection of str
         Columns to treat as categories, whatever they look like.
+    keep : collection of str
+        Columns never to set aside as identifiers.
 
     Examples
     --------
@@ -114,7 +124,7 @@ def binarize(
             bits = BitMatrix.from_rows(X)
     columns: list[Column]
     if bits is None:
-        columns, bits = _by_column(table, names, target, weights, prune, categories)
+        columns, bits = _by_column(table, names, target, weights, prune, categories, keep)
     else:
         values = () if X.dtype == bool else (-1 if X.min() < 0 else 0, 1)
         columns = [Switch(name, *values) for name in names]
@@ -127,16 +137,24 @@ def binarize(
 
 
 def _by_column(
-    table: Columns, names: list[str], target: Any, weights: Any, prune: bool, categories: Collection[str]
+    table: Columns,
+    names: list[str],
+    target: Any,
+    weights: Any,
+    prune: bool,
+    categories: Collection[str],
+    keep: Collection[str],
 ) -> tuple[list[Column], BitMatrix]:
     encoder, off = _Encoder(table.rows, prune), 0
     done: dict[int, tuple[Column, list[Words]]] = {}
     sequences, counts = {}, []
-    may_label = table.names is not None and len(table) > 1
     for place, name in enumerate(names):
         cells = table[place]
+        may_label = table.names is not None and name not in keep and (prune or len(table) > 1)
         part: Part | None
-        if name in categories:
+        if prune and is_blank(cells):
+            part = Unused(name, "empty")
+        elif name in categories:
             part = category(name, as_text(cells), weights)
         elif (table.names or isinstance(cells, Text)) and (length := sequence_length(name, cells)):
             sequences[place] = length

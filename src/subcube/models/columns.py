@@ -51,7 +51,7 @@ def _check_levels(name: str, levels: Sequence[Value]) -> None:
         raise SubcubeError(f"The levels of {name!r} must be finite.")
 
 
-def _match(name: str, cells: Cells, levels: Sequence[Value], others: dict[Any, Any]) -> NDArray[np.int16]:
+def match(name: str, cells: Cells, levels: Sequence[Value], others: dict[Any, Any]) -> NDArray[np.int16]:
     """Find each row's level: by its spelling, else by a `key` that only one level has, else in `others`."""
     text, keys = as_text(cells), list(map(key, levels))
     exact = {spell(level): position for position, level in enumerate(levels)}
@@ -94,14 +94,14 @@ class Switch(_Column, frozen=True):
 
     def encode(self, cells: Cells) -> Words:
         if not self.plain:
-            return pack(_match(self.name, cells, (self.off, self.on), {})[None] == 1)
+            return pack(match(self.name, cells, (self.off, self.on), {})[None] == 1)
         if not isinstance(cells, Text):
             on = cells == 1
             if any((on | (cells == off)).all() for off in (0, -1)):
                 return pack(on[None])
         # Beside 0, a -1 is a third value, and the reverse.
         others = {word: on for word, on in TRUTH.items() if word != (0 if key(self.off) == -1 else -1)}
-        return pack(_match(self.name, cells, (self.off, self.on), others)[None] == 1)
+        return pack(match(self.name, cells, (self.off, self.on), others)[None] == 1)
 
     def decode(self, flags: Flags) -> NDArray[Any]:
         return _array((self.off, self.on))[flags[:, 0].astype(np.intp)]
@@ -123,7 +123,7 @@ class Levels(_Column, frozen=True):
         return f"{self.name}!={spell(self.levels[bit])}"
 
     def encode(self, cells: Cells) -> Words:
-        found = _match(self.name, cells, self.levels, {})
+        found = match(self.name, cells, self.levels, {})
         return np.array([pack(found == level) for level in range(len(self.levels))])
 
     def decode(self, flags: Flags) -> NDArray[Any]:
@@ -131,10 +131,14 @@ class Levels(_Column, frozen=True):
 
 
 class Thresholds(_Column, frozen=True):
-    """A number, with one bit for each cut that it may exceed. `values` holds one from each interval."""
+    """A number, with one bit for each cut that it may exceed. `values` holds one from each interval.
+
+    It is `coarse` if the column had too many values to cut between them all.
+    """
 
     cuts: tuple[float, ...]
     values: tuple[int | float, ...]
+    coarse: bool = False
 
     def __post_init__(self) -> None:
         within(len(self.cuts), MAX_LEVELS, f"thresholds of {self.name!r}", "Use fewer.")

@@ -80,6 +80,13 @@ def _two_letters(labels: list[str]) -> bool:
     return all(len(set(letters)) <= 2 for letters in zip(*labels, strict=True))
 
 
+def is_blank(cells: Cells) -> bool:
+    """Tell whether a column has no value at all."""
+    if isinstance(cells, Text):
+        return not any(map(bare, cells.labels))
+    return bool(cells[0] != cells[0] and np.isnan(cells).all())
+
+
 def is_identifier(name: str, cells: Cells) -> bool:
     """Tell whether a named column only labels the rows."""
     rows, hinted = len(cells), bool(_IDENTIFIER.fullmatch(name))
@@ -96,6 +103,11 @@ def is_identifier(name: str, cells: Cells) -> bool:
     return distinct == rows or (hinted and distinct > max(_FEW, rows / 2))
 
 
+def looks_numeric(label: str) -> bool:
+    """Tell whether text is a number, or was meant as one, as "1,5" and "12%" were."""
+    return not isinstance(key(label), str) or bool(_NUMBER_LIKE.fullmatch(label.strip()))
+
+
 def numbers_in(name: str, cells: Cells) -> NDArray[Any] | None:
     """Give the column as numbers, or None if it is text. Refuse numbers with some text among them."""
     if not isinstance(cells, Text):
@@ -104,8 +116,7 @@ def numbers_in(name: str, cells: Cells) -> NDArray[Any] | None:
         return as_numbers(name, cells) if set(map(key, cells.labels[:64])) - MISSING else None
     except BadCell:
         sample = sorted(cells.labels)[:: -(-len(cells.labels) // 1000)]
-        like = sum(not isinstance(key(v), str) or bool(_NUMBER_LIKE.fullmatch(v.strip())) for v in sample)
-        if like > max(10, 0.8 * len(sample)) and not _IDENTIFIER.fullmatch(name):
+        if sum(map(looks_numeric, sample)) > max(10, 0.8 * len(sample)) and not _IDENTIFIER.fullmatch(name):
             raise
         return None
 

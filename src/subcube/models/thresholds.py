@@ -83,7 +83,9 @@ def learn_thresholds(
     below = edges if mass is None else np.append(0, mass)[edges]
     medians = quantiles((below[:-1] + below[1:]) / (2 * below[-1])).tolist()
     values = tuple(int(value) if value.is_integer() and abs(value) < 2**53 else value for value in medians)
-    return Thresholds(name, cuts, values) if cuts else Thresholds(name, (medians[0],), values * 2)
+    if not cuts:
+        return Thresholds(name, (medians[0],), values * 2)
+    return Thresholds(name, cuts, values, coarse=bool(distinct > MAX_INTERVALS))
 
 
 def _target_steps(numbers: NDArray[Any], target: NDArray[Any], weights: NDArray[Any] | None) -> list[float]:
