@@ -1,5 +1,6 @@
 """Slow, obviously right versions of what the library does fast."""
 
+import math
 from itertools import combinations, product
 
 import numpy as np
@@ -34,3 +35,48 @@ def best_parities(X, signs, degree, keep):
     scored = [(int(abs(parity(X, term) @ np.where(signs, 1, -1))), term[::-1]) for term in terms]
     best = sorted(scored, reverse=True)[:keep]
     return [list(term[::-1]) for _, term in best], [score for score, _ in best]
+
+
+def subsets(items, most=None):
+    items = list(items)
+    sizes = range(len(items) + 1 if most is None else most + 1)
+    return [S for size in sizes for S in combinations(items, size)]
+
+
+def interaction_index(game, n, index, order):
+    """Give each set's value from its textbook definition. `game` maps a tuple of players to a number."""
+    everyone, small = range(n), subsets(range(n), order)
+    v = {S: game(S) for S in subsets(everyone)}
+
+    def averaged(S, weight):
+        return sum(
+            weight(len(T), n - len(S)) * (-1) ** (len(S) - len(L)) * v[tuple(sorted(T + L))]
+            for T in subsets(sorted(set(everyone) - set(S)))
+            for L in subsets(S)
+        )
+
+    if index.startswith("faith"):
+        design = np.array([[set(S) <= set(T) for S in small] for T in v], float)
+        values, ends = np.array(list(v.values())), np.array([len(T) in (0, n) for T in v])
+        if index == "faith-banzhaf":
+            return dict(zip(small, np.linalg.lstsq(design, values)[0], strict=True))
+        weights = np.array([1 / (math.comb(n, len(T)) * max(1, len(T) * (n - len(T)))) for T in v])
+        system = np.block([[design.T * weights @ design, design[ends].T], [design[ends], np.zeros((2, 2))]])
+        solved = np.linalg.solve(system, np.r_[design.T * weights @ values, values[ends]])
+        return dict(zip(small, solved[:-2], strict=True))
+    if index in ("shapley", "sii"):
+        sii = {S: averaged(S, lambda t, m: 1 / ((m + 1) * math.comb(m, t))) for S in small}
+        shares = (
+            [1, -1 / 2, 1 / 6, 0, -1 / 30, 0, 1 / 42, 0, -1 / 30, 0, 5 / 66]
+            if index == "shapley"
+            else [1] + [0] * n
+        )
+        found = {S: sum(shares[len(T) - len(S)] * sii[T] for T in small if set(S) <= set(T)) for S in small}
+        return found | {(): v[()]}
+    if index in ("moebius", "reference-epistasis"):
+        return {S: averaged(S, lambda t, m: t == 0) for S in small}
+    banzhaf = {S: averaged(S, lambda t, m: 0.5**m) for S in small}
+    if index == "sobol":
+        variance = np.var(list(v.values()))
+        return {S: (banzhaf[S] / 2 ** len(S)) ** 2 / variance if S and variance > 1e-20 else 0 for S in small}
+    return banzhaf
