@@ -9,13 +9,18 @@ _HOMES = {
     "FREE": "models.subcube",
     "FourierClassifier": "estimators.fourier",
     "FourierRegressor": "estimators.fourier",
+    "Interactions": "analysis.attributions",
+    "Optimum": "analysis.optimize",
     "Oracle": "access.oracle",
     "Polynomial": "models.polynomial",
     "Result": "models.result",
     "SubcubeError": "errors",
+    "TreeDistribution": "models.distribution",
     "learn": "api.learn",
     "Tree": "models.tree",
+    "interactions": "analysis.interactions",
     "load": "models.file",
+    "optimize": "analysis.optimize",
     "walsh_hadamard": "kernels.hadamard",
 }
 _PACKAGES = ("learners",)
