@@ -8,8 +8,9 @@ import numpy as np
 
 from subcube.errors import SubcubeError
 from subcube.kernels.hadamard import walsh_hadamard
+from subcube.kernels.halves import MAX_CANDIDATES, Halves
 from subcube.kernels.parity import Floats
-from subcube.kernels.scan import INDEX_BITS, MAX_ROWS, best_parities
+from subcube.kernels.scan import best_parities
 from subcube.pursuit.rows import Rows, packed_signs
 from subcube.pursuit.settings import Settings
 from subcube.pursuit.terms import NO_TERMS, Terms, stack, top
@@ -34,7 +35,7 @@ class Scanner:
         self.highest = min(n, n if settings.max_degree is None else settings.max_degree)
         asked = min(settings.scan_degree or 0, self.highest)
         self.dense = n <= _DENSE_INPUTS and 2**n <= max(2**18, 2048 * len(rows), 2 ** (n * (asked > 4)))
-        if not self.dense and comb(n, asked // 2) * comb(n, asked - asked // 2) >= 2**INDEX_BITS:
+        if not self.dense and comb(n, min(asked, n // 2)) >= MAX_CANDIDATES:
             raise SubcubeError(
                 f"{n} inputs have too many terms of degree {asked} to scan: lower scan_degree."
             )
@@ -62,11 +63,12 @@ class Scanner:
         # their signs most like the gradient itself, which for Gaussian residuals is just over half.
         order = np.argsort(-np.abs(gradient))
         likeness = np.abs(gradient[order]).cumsum() ** 2 / np.arange(1, len(order) + 1)
-        wanted = min(len(order), MAX_ROWS - 64, -(-(int(likeness.argmax()) + 1) // 64) * 64)
+        wanted = min(len(order), -(-(int(likeness.argmax()) + 1) // 64) * 64)
         for degree in range(2, self.highest + 1):
-            count = comb(self.rows.inputs, degree)
+            halves = Halves(self.rows.inputs, degree)
+            count = halves.count
             budget = _SCAN_WORDS[self.settings.device][int(np.clip(degree - 3, 0, 2))]
-            used = min(wanted, max(_LEAST_SCAN_ROWS, 64 * int(budget // count)))
+            used = min(wanted, halves.most_rows, max(_LEAST_SCAN_ROWS, 64 * int(budget // count)))
             work, asked = count * -(-used // 512) * 8, self.settings.scan_degree
             if self.settings.late or (work > 1.1 * budget if asked is None else degree > asked):
                 return
