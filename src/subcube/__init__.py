@@ -19,6 +19,7 @@ _HOMES = {
     "learn": "api.learn",
     "Tree": "models.tree",
     "interactions": "analysis.interactions",
+    "decompose": "api.decompose",
     "load": "models.file",
     "optimize": "analysis.optimize",
     "walsh_hadamard": "kernels.hadamard",

@@ -8,6 +8,7 @@ from subcube.errors import SubcubeError
 from subcube.files import PathLike, write_atomically
 from subcube.models.base import Model, Summary
 from subcube.models.classifier import PolynomialClassifier
+from subcube.models.distribution import TreeDistribution
 from subcube.models.encoding import Encoding
 from subcube.models.polynomial import Polynomial
 from subcube.models.tree import Tree
@@ -19,6 +20,7 @@ MAX_BYTES = 2**28
 _KINDS: list[type[Model]] = [
     Polynomial,
     PolynomialClassifier,
+    TreeDistribution,
     Tree,
 ]
 

@@ -1,0 +1,94 @@
+"""Exact supports: of a table that lists the valid inputs, and of constraints."""
+
+import math
+import time
+
+import numpy as np
+from numpy.typing import NDArray
+
+from subcube.access.constraints import Constraints
+from subcube.decomposition.build_dt import DEEPEST, TotalInfluence
+from subcube.decomposition.influence import exact
+from subcube.models.bits import BitMatrix
+from subcube.models.distribution import TreeDistribution
+from subcube.models.encoding import Encoding
+from subcube.models.split import replicates
+from subcube.search.driver import search
+from subcube.search.objective import Node
+
+_MOST_NODES = 2**16
+_MOST_CELLS = 2**25
+_MOST_LEAVES = 2**10
+
+
+def listed_support(
+    bits: BitMatrix, encoding: Encoding, depth: int, deadline: float, *, insist: bool = False
+) -> TreeDistribution | None:
+    """Cover exactly the rows, if they are a list of the valid inputs and not a sample; otherwise None.
+
+    Independent draws from a small set repeat unevenly, and a sample of a large one has no short exact
+    description. So a list is a table whose rows all occur equally often, and have few leaves or few rules.
+    """
+    counts = np.bincount(replicates(bits))
+    if not insist and (counts.min() < counts.max() or not _crowded(bits, counts[0])):
+        return None
+    pool = exact(bits)
+    objective = TotalInfluence(pool.weighted, pool.bits, most=_MOST_NODES, deadline=deadline)
+    found = search(objective, objective.candidates, bits.inputs, min(depth, DEEPEST), width=1)
+    if found.cost > 0.1 / bits.rows:
+        return None
+    model = TreeDistribution(
+        found.splits, np.bincount(found.splits.route(bits), minlength=found.splits.size), encoding
+    )
+    few_rules = len(counts) // 8
+    short = insist or model.size <= 0.4 * len(counts) or len(model.exclusions(few_rules)) < few_rules
+    return model if short else None
+
+
+def _crowded(bits: BitMatrix, copies: int) -> bool:
+    """Tell quickly whether a typical row has another within two flips, as the rows of a list do."""
+    if bits.rows * bits.inputs > _MOST_CELLS:
+        return False
+    signs = np.where(bits.to_rows(), np.float32(1), np.float32(-1))
+    near = signs[:: -(-bits.rows // 32)] @ signs.T >= bits.inputs - 4
+    return bool(np.median(near.sum(axis=1)) >= 2 * copies)
+
+
+class _Invalid(TotalInfluence):
+    """A leaf costs its divergence from uniform, which exact counts give."""
+
+    def __init__(self, constraints: Constraints, least_mass: float, most: int, deadline: float) -> None:
+        super().__init__(self._leanings, None, most=most, deadline=deadline)
+        self.constraints, self.least_mass = constraints, least_mass
+        self.whole = constraints.log_share(Node().subcube(constraints.inputs))
+
+    def share_and_mass(self, node: Node) -> tuple[float, float]:
+        log_share = self.constraints.log_share(node.subcube(self.constraints.inputs))
+        return log_share, math.exp(log_share - len(node.path) * math.log(2) - self.whole)
+
+    def leaf(self, node: Node) -> float:
+        log_share, mass = self.share_and_mass(node)
+        return -log_share * mass if mass else 0.0
+
+    def _leanings(self, node: Node) -> NDArray[np.float64]:
+        log_share, mass = self.share_and_mass(node)
+        if log_share == 0 or mass <= self.least_mass:
+            return np.zeros(self.constraints.inputs)
+        plain, conditional = self.constraints.leanings(node.subcube(self.constraints.inputs))
+        return np.asarray(plain + conditional / 1000)
+
+
+def constrained_support(
+    constraints: Constraints, depth: int, deadline: float
+) -> tuple[TreeDistribution, bool]:
+    """Decompose constraints with exact masses, and tell whether every leaf with mass is wholly valid.
+
+    Where an exact tree would be too large, the lightest subcubes are left unsplit.
+    """
+    for least_mass in (0.0, 1 / _MOST_LEAVES):
+        objective = _Invalid(constraints, least_mass, 2**17 if least_mass else 2**14, deadline)
+        found = search(objective, objective.candidates, constraints.inputs, min(depth, DEEPEST), width=1)
+        if not objective.exhausted or time.monotonic() > deadline:
+            break
+    shares, masses = np.array([objective.share_and_mass(Node(path)) for path in found.splits.paths]).T
+    return TreeDistribution(found.splits, masses, constraints.encoding), not shares[masses > 0].any()
