@@ -31,6 +31,7 @@ from subcube.models.encoding import Encoding
 from subcube.models.limits import within
 from subcube.models.recognise import category, looks_numeric
 from subcube.models.split import replicates
+from subcube.workers import ALL_CORES, Workers
 
 MAX_CLASSES = 100
 HELD_OUT = 0.2
@@ -79,10 +80,8 @@ class Prepared:
         ]
         encoded = f"Encoded {', '.join(part for part in made if part[0] != '0') or 'no column'}"
         encoded += f" as {_count(encoding.size, 'yes/no input')}"
-        if aside := [f"{c.name} ({c.reason})" for c in encoding.columns if isinstance(c, Unused)]:
-            encoded += f"; set aside {', '.join(aside[:40])}" + f" and {len(aside) - 40:,} more" * (
-                len(aside) > 40
-            )
+        if aside := encoding.set_aside:
+            encoded += f"; set aside {aside}"
         return f"{'; '.join(read)}.\n{encoded}."
 
 
@@ -113,9 +112,8 @@ def _target(name: str, cells: Cells, task: str) -> tuple[NDArray[Any], tuple[Any
         within(len(text.labels), 16 * MAX_CLASSES, f"different values in {name!r}", "Is it the right target?")
         kind = category(name, text, None)
         labels = (kind.off, kind.on) if isinstance(kind, Switch) else getattr(kind, "levels", ())
-        positions = (
-            match(name, text, labels, dict(TRUTH) if isinstance(kind, Switch) else {}) if labels else [0]
-        )
+        others = TRUTH if isinstance(kind, Switch) else {}
+        positions = text.spread(match(name, text, labels, others)) if labels else np.zeros(1)
     else:
         values = np.unique(numbers)
         if task == "regression" or (task == "auto" and values.tolist() not in ([0, 1], [-1, 1])):
@@ -168,6 +166,7 @@ def prepare(
     keep: Sequence[str] = (),
     drop_incomplete: bool = False,
     seed: int = 0,
+    workers: Workers = ALL_CORES,
 ) -> Prepared:
     """Drop the rows without a target, encode the other columns, and choose the rows to hold out.
 
@@ -185,6 +184,7 @@ def prepare(
     drop_incomplete : bool
         Leave out the rows with an empty input, which are otherwise refused.
     seed : int
+    workers : Workers
     """
     if target is None and len(table.outputs) != 1:
         choices = listing(table.outputs or list(table), "or")
@@ -212,7 +212,12 @@ def prepare(
         raise SubcubeError(f"The table has no input column, only the target {name!r}.")
 
     inputs = table.without([name])
-    options: dict[str, Any] = {"prune": not table.cube, "categories": categories, "keep": keep}
+    options: dict[str, Any] = {
+        "prune": not table.cube,
+        "categories": categories,
+        "keep": keep,
+        "workers": workers,
+    }
     with table.locating():
         values, classes = _target(name, table[name], task)
         encoding, bits = binarize(inputs, **options)
@@ -220,9 +225,11 @@ def prepare(
         inputs = inputs.without(measured)
         encoding, bits = binarize(inputs, **options)
     if not encoding.size:
-        aside = ", ".join(f"{c.name} ({c.reason})" for c in encoding.columns[:8] if isinstance(c, Unused))
-        raise SubcubeError(f"No input column is left, once these are set aside: {aside}. See --keep.")
-    numbers = replicates(bits, seed)
+        raise SubcubeError(
+            f"No input column is left, once these are set aside: {encoding.set_aside}. See --keep."
+        )
+    # Sorted, so that the order of the columns has little say in which rows are held out.
+    numbers = replicates(bits.select(np.argsort(bits.counts(), kind="stable")), seed)
     distinct = int(numbers.max()) + 1
     held = numbers < int(HELD_OUT * distinct)
     if any(map(_is_fine, encoding.columns)):
@@ -230,6 +237,6 @@ def prepare(
             inputs, np.where(held, np.nan if classes is None else -1, values), **options
         )
     if measured:
-        notes = tuple(Unused(column, "a measured result; --keep makes it an input") for column in measured)
+        notes = tuple(Unused(column, "measured, not set: see --keep") for column in measured)
         encoding = msgspec.structs.replace(encoding, columns=encoding.columns + notes)
     return Prepared(Dataset(bits, values, encoding, classes), name, held, distinct, dropped)

@@ -58,7 +58,7 @@ def _columns(name: str, text: str, *names: str) -> Any:
 def fit(path: str, target: str | None, kind: str, output: str | None, as_json: bool, **given: Any) -> None:
     """Fit a model to a table, and score it on held-out rows.
 
-    TABLE is CSV, TSV, Parquet, Excel, .npz, PLA or a query journal. It may be gzipped, and - is standard input.
+    TABLE is CSV, TSV, Parquet, Excel, .npz, PLA or a query journal, gzipped or not; - is standard input.
     """
     from subcube.api.prepare import prepare
     from subcube.api.table import fit_table
@@ -76,7 +76,7 @@ def fit(path: str, target: str | None, kind: str, output: str | None, as_json: b
     if target and target not in table.without(given["ignore"]):
         raise SubcubeError(f"--ignore leaves out the target, {target!r}.")
     reading = {name: given[name] for name in ("task", "categories", "keep", "drop_incomplete", "seed")}
-    prepared = prepare(table.without(given["ignore"]), target, **reading)
+    prepared = prepare(table.without(given["ignore"]), target, workers=workers, **reading)
     del table  # the bits are a fraction of its size
     say(str(prepared), err=as_json)
     model = fit_table(prepared, kind, seed=given["seed"], workers=workers, **options)

@@ -14,8 +14,8 @@ from subcube.errors import SubcubeError
 from subcube.models.binarize import binarize
 from subcube.models.bits import BitMatrix
 from subcube.models.cells import BadCell, Columns, as_cells, as_matrix, as_numbers, finite, is_frame
-from subcube.models.columns import Unused
 from subcube.models.dataset import Dataset
+from subcube.workers import Workers
 
 log = logging.getLogger(__name__)
 
@@ -77,12 +77,12 @@ class TableEstimator(BaseEstimator):
             self.classes_, target = np.unique(target, return_inverse=True)
             classes = tuple(c.item() if isinstance(c, np.generic) else c for c in self.classes_)
         try:
-            encoding, bits = binarize(X, target, weights)
+            encoding, bits = binarize(X, target, weights, workers=Workers(getattr(self, "n_jobs", None)))
         except BadCell as error:
             name, row, problem = error.args
             raise BadCell(name, row if kept is None else int(kept[row]), problem) from None
-        if aside := [f"{c.name} ({c.reason})" for c in encoding.columns if isinstance(c, Unused)]:
-            log.warning("Set aside: %s.", ", ".join(aside))
+        if encoding.set_aside:
+            log.warning("Set aside %s.", encoding.set_aside)
         return Dataset(bits, np.zeros(bits.rows) if target is None else target, encoding, classes, weights)
 
     def _matrix(self, X: Any) -> NDArray[Any]:

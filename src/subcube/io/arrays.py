@@ -4,14 +4,16 @@ import io
 import zipfile
 import zlib
 from tokenize import TokenError
+from typing import Any
 
 import numpy as np
 
 from subcube.errors import SubcubeError
 from subcube.io.frame import Table, distinct
 from subcube.io.source import open_zip
-from subcube.models.cells import Columns, as_cells, bare, listing
+from subcube.models.cells import THREADED_ROWS, Cells, Columns, as_cells, bare, listing
 from subcube.models.limits import check_shape
+from subcube.workers import ALL_CORES, SERIAL
 
 
 def is_npz(content: bytes) -> bool:
@@ -41,6 +43,14 @@ def read_npz(content: bytes, sheet: str | None) -> Table:
     return Table(dict(zip(names, Columns(matrix), strict=True)) | outputs, outputs=tuple(outputs), cube=True)
 
 
+def columns_of(frame: Any) -> list[Cells]:
+    """Convert every column of a data frame."""
+    columns = Columns(frame)
+    return (ALL_CORES if columns.rows >= THREADED_ROWS else SERIAL).map(
+        columns.__getitem__, range(len(columns))
+    )
+
+
 def read_parquet(content: bytes) -> Table:
     """Read a Parquet file, once its footer has shown that it is within the limits."""
     import polars as pl
@@ -55,4 +65,4 @@ def read_parquet(content: bytes) -> Table:
     nested = [name for name, kind in schema.items() if kind.is_nested()]
     frame = frame.with_columns(pl.Series(name, list(map(str, frame[name].to_list()))) for name in nested)
     names = [bare(name).replace("__index_level_0__", "index") or "Unnamed: 0" for name in frame.columns]
-    return Table(dict(zip(distinct(names), Columns(frame), strict=True)))
+    return Table(dict(zip(distinct(names), columns_of(frame), strict=True)))

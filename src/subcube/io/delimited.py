@@ -8,12 +8,15 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from subcube.errors import SubcubeError
+from subcube.io.arrays import columns_of
 from subcube.io.frame import Table
 from subcube.io.layout import SAMPLE, Layout, Row, assemble, find_layout, gather
 from subcube.io.numbers import decimal_marks, is_number, plain_numbers
-from subcube.models.cells import Cells, Columns, Text
-from subcube.models.limits import MAX_COLUMNS, MAX_ROWS, check_shape, within
+from subcube.models.cells import Cells, Text
+from subcube.models.limits import MAX_COLUMNS, check_shape, within
 
 _SMALL = 2**19  # bytes; below this the standard library is done before Polars is imported
 _MAX_LINE = 2**24
@@ -80,6 +83,16 @@ def _separator(content: bytes) -> str:
     return best
 
 
+def _check_size(content: bytes, width: int) -> None:
+    octets = np.frombuffer(content, np.uint8)
+    lines = sum(np.count_nonzero(octets[i : i + 2**18] == ord("\n")) for i in range(0, len(octets), 2**18))
+    check_shape(max(0, int(lines) - 1), width)
+    if lines * width > 2**24 + 8 * len(content):  # each blank line would be filled out to the full width
+        raise SubcubeError(
+            f"Most of its {lines:,} lines are blank or far short of {width:,} cells. Remove them."
+        )
+
+
 def read_delimited(content: bytes) -> Table:
     """Read UTF-8 text.
 
@@ -95,8 +108,8 @@ def read_delimited(content: bytes) -> Table:
     top = _top(content, separator)
     layout = find_layout(top)
     width = len(layout.names)
-    if len(content) > min(MAX_ROWS, 2**29 // width):
-        check_shape(content.count(b"\n") - layout.start, width)
+    if len(content) * width > 2**24:
+        _check_size(content, width)
     sample = [list(text.labels) for text in gather(top[layout.start :], layout)]
     marks = decimal_marks(sample, separator == ";")
 
@@ -154,7 +167,7 @@ def _with_polars(
             return None
         if types is not guess and mark == ".":
             frame = pl.DataFrame(map(_recast, frame, guess))
-        return list(Columns(frame))
+        return columns_of(frame)
     return None
 
 

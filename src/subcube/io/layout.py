@@ -97,7 +97,8 @@ def find_layout(top: Sequence[Row]) -> Layout:
     last = first
     for i in used[used.index(first) + 1 :]:
         data, words = votes(rows[i])
-        if words and (not data or (words > data and _filled(rows[i]) > _filled(rows[last]))):
+        dashes = i not in full and all(key(cell) in MISSING for cell in rows[i])  # units that do not apply
+        if dashes or (words and (not data or (words > data and _filled(rows[i]) > _filled(rows[last])))):
             last = i
         elif data or i in full:
             break

@@ -120,10 +120,13 @@ def _whole_cube(given: _Marks, sets: dict[str, Any]) -> tuple[NDArray[np.bool_],
     _check_expansion(2**n, n + 4 * m)
     sizes = 2 ** (given == _FREE).sum(axis=1)
     within(
-        int(sizes @ sum(sets.values()).sum(axis=1)), MAX_COVERED, "rows in its cubes", "Minimise it first."
+        int(sizes @ np.sum(list(sets.values()), axis=(0, 2))),
+        MAX_COVERED,
+        "rows in its cubes",
+        "Minimise it first.",
     )
     values = np.full((m, *[2] * n), "r" in sets, np.float32)
-    index = {ord("0"): 0, ord("1"): 1, _FREE: slice(None)}
+    index: dict[int, Any] = {ord("0"): 0, ord("1"): 1, _FREE: slice(None)}
     for name, value in (("f", 1), ("r", 0), ("d", np.nan)):  # a don't-care overrides the others
         for cube, output in zip(*np.nonzero(sets.get(name, [[]])), strict=True):
             values[(output, *map(index.__getitem__, given[cube].tolist()))] = value
@@ -148,7 +151,7 @@ def _listed(given: _Marks, sets: dict[str, Any]) -> tuple[NDArray[np.bool_], NDA
         point, output = np.nonzero(marked[cube])
         member[name][output, row[point]] = True
     if (both := (member["f"] & member["r"]).any(axis=0)).any():
-        point = "".join(map(str, points[first[np.argmax(both)], :64].astype(int)))
-        raise SubcubeError(f"Its cubes give the input {point} both 0 and 1. Correct one of them.")
+        where = "".join(map(str, points[first[np.argmax(both)], :64].astype(int)))
+        raise SubcubeError(f"Its cubes give the input {where} both 0 and 1. Correct one of them.")
     known = (member["f"] | member["r"]) & ~member["d"]
     return points[first].T.copy(), np.where(known, member["f"], np.float32("nan"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from itertools import chain
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from subcube.errors import SubcubeError
 from subcube.kernels.parity import Words
-from subcube.models.bits import BitMatrix, pack
-from subcube.models.cells import Cells, Columns, Text, as_matrix, as_text, is_frame
+from subcube.models.bits import BitMatrix
+from subcube.models.cells import THREADED_ROWS, Cells, Columns, Text, as_matrix, as_text, bare, is_frame
 from subcube.models.columns import Column, Part, Positions, Switch, Thresholds, Unused, characters
 from subcube.models.encoding import Encoding
 from subcube.models.limits import MAX_BITS, MAX_INPUTS, check_shape, within
@@ -24,58 +24,11 @@ from subcube.models.recognise import (
     numeric_switch,
     sequence_length,
 )
+from subcube.models.repeats import Repeats
 from subcube.models.thresholds import learn_thresholds
+from subcube.workers import ALL_CORES, SERIAL, Workers
 
-
-class _Encoder:
-    """Encodes one column after another, and notices those that add nothing."""
-
-    def __init__(self, rows: int, prune: bool) -> None:
-        self.rows, self.prune, self.size = rows, prune, 0
-        self.valid = pack(np.ones(rows, bool))
-        self.seen: dict[bytes, tuple[str, str, bool]] = {}
-
-    def add(self, part: Part, cells: Cells) -> tuple[Part, list[Words]]:
-        if isinstance(part, Unused):
-            return part, []
-        within(self.size + len(part.bits), MAX_INPUTS, "yes/no inputs", "Use fewer columns or levels.")
-        within(self.rows * (self.size + len(part.bits)), MAX_BITS, "bits", "Use fewer rows or levels.")
-        words = part.encode(cells)
-        # A bit and its opposite tell the same, so each is flipped to be off in the first row.
-        flips = (words[:, 0] & np.uint64(1)).astype(bool).tolist()
-        shapes = [
-            (bit ^ self.valid if flip else bit).tobytes() for bit, flip in zip(words, flips, strict=True)
-        ]
-        if self.prune:
-            values: Any = part.decode(np.array([[False], [True]])).tolist() if len(words) == 1 else ()
-            if values and shapes[0] == bytes(len(shapes[0])):
-                return Unused(part.name, "constant", (values[flips[0]],)), []
-            if all(shape in self.seen for shape in shapes):
-                column, bit, flip = self.seen[shapes[0]]
-                values = tuple(values if flip == flips[0] else values[::-1])
-                return Unused(part.name, f"repeats {column}", values, bit if values else None), []
-        for shape, name, flip in zip(shapes, part.bits, flips, strict=True):
-            self.seen.setdefault(shape, (part.name, name, flip))
-        self.size += len(words)
-        return part, [words]
-
-    def add_sequence(
-        self, name: str, cells: Cells, names: list[str], weights: Any
-    ) -> tuple[Column, list[Words]]:
-        def sites() -> Any:
-            for site, text in zip(names, characters(name, cells, len(names)), strict=True):
-                yield category(site, text, weights), text
-
-        # Only a sequence that adds nothing at all is a repeat: its positions keep their places otherwise.
-        if self.seen:
-            trial = _Encoder(self.rows, prune=True)
-            trial.seen = dict(self.seen)
-            if not any(trial.add(*site)[1] for site in sites()):
-                return Unused(name, "repeats other columns"), []
-        added: list[Any] = [self.add(*site) for site in sites()]
-        if not (words := [part for _, parts in added for part in parts]):
-            return Unused(name, "constant"), []
-        return Positions(name, tuple(site for site, _ in added)), words
+_BATCH = 64  # columns encoded between two checks of the limits
 
 
 def binarize(
@@ -86,6 +39,7 @@ def binarize(
     prune: bool = False,
     categories: Collection[str] = (),
     keep: Collection[str] = (),
+    workers: Workers = ALL_CORES,
 ) -> tuple[Encoding, BitMatrix]:
     """Learn how to turn the columns of `X` into bits, and do so.
 
@@ -102,6 +56,7 @@ def binarize(
         Columns to treat as categories, whatever they look like.
     keep : collection of str
         Columns never to set aside as identifiers.
+    workers : Workers
 
     Examples
     --------
@@ -124,7 +79,8 @@ def binarize(
             bits = BitMatrix.from_rows(X)
     columns: list[Column]
     if bits is None:
-        columns, bits = _by_column(table, names, target, weights, prune, categories, keep)
+        job = _Job(table, names, target, weights, prune, categories, keep)
+        columns, bits = job.run(Workers(workers.n_jobs) if table.rows >= THREADED_ROWS else SERIAL)
     else:
         values = () if X.dtype == bool else (-1 if X.min() < 0 else 0, 1)
         columns = [Switch(name, *values) for name in names]
@@ -136,56 +92,99 @@ def binarize(
     return Encoding(draft.columns, groups, draft.named) if groups else draft, bits
 
 
-def _by_column(
-    table: Columns,
-    names: list[str],
-    target: Any,
-    weights: Any,
-    prune: bool,
-    categories: Collection[str],
-    keep: Collection[str],
-) -> tuple[list[Column], BitMatrix]:
-    encoder, off = _Encoder(table.rows, prune), 0
-    done: dict[int, tuple[Column, list[Words]]] = {}
-    sequences, counts = {}, []
-    for place, name in enumerate(names):
-        cells = table[place]
-        may_label = table.names is not None and name not in keep and (prune or len(table) > 1)
-        part: Part | None
-        if prune and is_blank(cells):
+@dataclass(frozen=True)
+class _Job:
+    """A table that has to be encoded column by column, and the arguments of `binarize`."""
+
+    table: Columns
+    names: list[str]
+    target: NDArray[Any] | None
+    weights: NDArray[Any] | None
+    prune: bool
+    categories: Collection[str]
+    keep: Collection[str]
+
+    def words(self, part: Part, cells: Cells) -> Words:
+        if isinstance(part, Unused):
+            return np.empty((0, -(-self.table.rows // 64)), np.uint64)
+        self.check(len(part.bits))
+        return part.encode(cells)
+
+    def check(self, size: int) -> None:
+        within(size, MAX_INPUTS, "yes/no inputs", "Use fewer columns or levels.")
+        within(size * self.table.rows, MAX_BITS, "bits", "Use fewer rows or levels.")
+
+    def column(self, place: int) -> tuple[Part, Words] | int:
+        """Encode one column; of a sequence, only give the length."""
+        name, cells, named = self.names[place], self.table[place], self.table.names is not None
+        may_label = named and name not in self.keep and (self.prune or len(self.table) > 1)
+        part: Part
+        if self.prune and is_blank(cells):
             part = Unused(name, "empty")
-        elif name in categories:
-            part = category(name, as_text(cells), weights)
-        elif (table.names or isinstance(cells, Text)) and (length := sequence_length(name, cells)):
-            sequences[place] = length
-            continue
+        elif name in self.categories:
+            part = category(name, as_text(cells), self.weights)
+        elif (named or isinstance(cells, Text)) and (length := sequence_length(name, cells)):
+            return length
         elif (numbers := numbers_in(name, cells)) is None:
             label = may_label and is_identifier(name, cells)
-            part = Unused(name, "identifier") if label else category(name, as_text(cells), weights)
+            part = Unused(name, "identifier") if label else category(name, as_text(cells), self.weights)
         elif may_label and is_identifier(name, numbers):
             part = Unused(name, "identifier")
-        elif part := numeric_switch(name, cells := numbers, off):
-            off = -1 if part.off == -1 else off
-            counts += [place] * (numbers.dtype != bool)
         else:
-            part = learn_thresholds(name, numbers, target, weights)
-        done[place] = encoder.add(part, cells)
+            cells = numbers
+            part = numeric_switch(name, cells) or learn_thresholds(name, cells, self.target, self.weights)
+        return part, self.words(part, cells)
 
-    if not prune and any(isinstance(column, Thresholds) for column, _ in done.values()):
-        # Among other numbers, 0 and 1 may be the low end of a count, and a later row may hold 2.
-        for place in counts:
-            switch: Any = done[place][0]
-            done[place] = Thresholds(switch.name, ((switch.off + 1) / 2,), (switch.off, 1)), done[place][1]
+    def sequence(self, place: int, names: list[str], repeats: Repeats, size: int) -> tuple[Column, Words]:
+        name, sites = self.names[place], list[Any]()
+        for site_name, text in zip(names, characters(name, self.table[place], len(names)), strict=True):
+            site = category(site_name, text, self.weights)
+            self.check(size := size + len(site.bits))
+            sites.append((site, self.words(site, text)))
+        if len(self.table) > 1 and all(repeats.covers(words) for _, words in sites):
+            return Unused(name, "repeats other columns"), sites[0][1][:0]
+        sites = [self.sifted(site, words, repeats) for site, words in sites]
+        if not len(words := np.concatenate([words for _, words in sites])):
+            return Unused(name, "constant"), words
+        return Positions(name, tuple(site for site, _ in sites)), words
 
-    # Sequences come last, bit strings first among them, so that it is they that count as the repeats.
-    for place in sorted(
-        sequences, key=lambda place: not as_text(table[place][:1]).labels[0].strip("'\" ").isdigit()
-    ):
-        sites = [f"pos{i + 1}" for i in range(sequences[place])]
-        if any(isinstance(column, Positions) for column, _ in done.values()) or set(sites) & set(names):
-            sites = [f"{names[place]}[{i + 1}]" for i in range(len(sites))]
-        done[place] = encoder.add_sequence(names[place], table[place], sites, weights)
+    def sifted(self, part: Part, words: Words, repeats: Repeats) -> tuple[Part, Words]:
+        verdict = repeats.sift(part, words)
+        return (verdict, words[: len(verdict.bits)]) if self.prune else (part, words)
 
-    ordered = [done[place] for place in range(len(names))]
-    words = np.concatenate([encoder.valid[None][:0], *chain.from_iterable(words for _, words in ordered)])
-    return [column for column, _ in ordered], BitMatrix(words, table.rows)
+    def run(self, workers: Workers) -> tuple[list[Column], BitMatrix]:
+        done: list[Any] = []
+        size, places = 0, range(len(self.names))
+        for first in places[::_BATCH]:
+            done += workers.map(self.column, places[first : first + _BATCH])
+            self.check(size := size + sum(len(each[1]) for each in done[first:] if not isinstance(each, int)))
+        lengths = {place: each for place, each in enumerate(done) if isinstance(each, int)}
+        singles = [place for place in places if place not in lengths]
+        kinds = {type(done[place][0]) for place in singles}
+        signed = any(getattr(done[place][0], "off", 0) == -1 for place in singles)
+        repeats = Repeats(self.table.rows)
+        for place in singles:
+            part, words = done[place]
+            if isinstance(part, Switch) and type(part.on) is int:
+                if signed and np.bitwise_count(words).sum() == self.table.rows:
+                    part = Switch(part.name, -1, 1)  # always on, so its "off" is that of its neighbours
+                # Among other numbers, 0 and 1 may be the low end of a count, and a later row may hold 2.
+                if Thresholds in kinds and not self.prune:
+                    part = (
+                        Thresholds(part.name, (0.0,), (-1, 1))
+                        if part.off
+                        else Thresholds(part.name, (0.5,), (0, 1))
+                    )
+            done[place] = self.sifted(part, words, repeats) if self.prune or lengths else (part, words)
+
+        # Sequences come last, and letters after digits, so that it is they that count as the repeats.
+        taken = set(self.names)
+        for place in sorted(lengths, key=lambda p: not bare(as_text(self.table[p][:1]).labels[0]).isdigit()):
+            names = [f"pos{i + 1}" for i in range(lengths[place])]
+            if taken.intersection(names):
+                names = [f"{self.names[place]}[{i + 1}]" for i in range(lengths[place])]
+            done[place] = self.sequence(place, names, repeats, size)
+            size += len(done[place][1])
+            taken.update(names if len(done[place][1]) else ())
+        words = np.concatenate([words for _, words in done])
+        return [column for column, _ in done], BitMatrix(words, self.table.rows)

@@ -14,13 +14,18 @@ from subcube.errors import SubcubeError
 
 Value = bool | int | float | str | None
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "nd", "n.d.", "?", "-", "."})
+MISSING = frozenset(
+    {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "nd", "n.d", "n.a", "?", "-", "."}
+)
 """What stands for "no value" among numbers or yes/no words. Among other text only "" does."""
 
 _ON = ["true", "yes", "on", "enabled", "present", "ja", "wahr", "oui", "vrai", "verdadero", "y", "t"]
 _OFF = ["false", "no", "off", "disabled", "absent", "nein", "falsch", "non", "faux", "falso", "n", "f"]
 TRUTH: dict[Hashable, bool] = dict.fromkeys([1, *_ON], True) | dict.fromkeys([0, -1, *_OFF], False)
 """The `key` of every spelling of on and off."""
+
+THREADED_ROWS = 2**16
+"""From this many rows, columns are worth converting in threads."""
 
 _INVISIBLE = dict.fromkeys([0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])
 _NUMBER = re.compile(r"[-+]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)")
@@ -99,7 +104,9 @@ def key(value: Value) -> Any:
     if not isinstance(value, str):
         return "none" if value is None else value
     text = fold(value).replace("\N{MINUS SIGN}", "-")
-    return float(text) if _NUMBER.fullmatch(text) else text
+    if _NUMBER.fullmatch(text):
+        return float(text)
+    return text[:-1] if text[-1:] == "." and text[-2:-1].isalpha() else text
 
 
 def spell(value: Value) -> str:
@@ -194,8 +201,9 @@ def _of_series(series: Any) -> Cells:
         return _of_strings(series.cast(nw.String).fill_null("") if series.null_count() else series)
     if not series.null_count():
         return as_cells(series.to_numpy())
-    if series.dtype.is_float():
-        return series.to_numpy().astype(np.float64)
+    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
+        narrow = series.dtype in (nw.Boolean, nw.Int8)
+        return series.cast(nw.Float32 if narrow else nw.Float64).to_numpy()
     items = np.full(len(series), None)
     items[~series.is_null().to_numpy()] = series.drop_nulls().to_list()
     return as_cells(items)
@@ -212,6 +220,10 @@ def _of_strings(series: Any) -> Text:
             for code, match in enumerate(matches[1:], 1):
                 codes += code * match.view(np.uint8)
             return Text(codes, list(map(str, labels)))
+    if series.implementation.is_polars() and len(labels) <= 256:
+        levels = nw.get_native_namespace(series).Enum(labels)
+        if not (known := series.to_native().cast(levels, strict=False)).null_count():
+            return Text(known.to_physical().to_numpy(), labels)
     labels = series.unique(maintain_order=True).to_list()
     numbered = series.replace_strict(labels, list(range(len(labels))), return_dtype=nw.Int32)
     return Text(numbered.to_numpy(), list(map(str, labels)))

@@ -1,6 +1,7 @@
 """The kinds of column: how each names its bits, turns cells into them, and turns them back into values."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any
@@ -51,11 +52,12 @@ def _check_levels(name: str, levels: Sequence[Value]) -> None:
         raise SubcubeError(f"The levels of {name!r} must be finite.")
 
 
-def match(name: str, cells: Cells, levels: Sequence[Value], others: dict[Any, Any]) -> NDArray[np.int16]:
-    """Find each row's level: by its spelling, else by a `key` that only one level has, else in `others`."""
-    text, keys = as_text(cells), list(map(key, levels))
+def match(name: str, text: Text, levels: Sequence[Value], others: dict[Any, Any]) -> list[Any]:
+    """Find each label's level: by its spelling, else by a `key` that only one level has, else in `others`."""
+    keys = list(map(key, levels))
+    sharing = Counter(keys)
     exact = {spell(level): position for position, level in enumerate(levels)}
-    loose = others | {value: position for position, value in enumerate(keys) if keys.count(value) == 1}
+    loose = others | {value: position for position, value in enumerate(keys) if sharing[value] == 1}
     found = []
     for position, label in enumerate(text.labels):
         found.append(exact[label] if label in exact else exact.get(bare(label), loose.get(key(label))))
@@ -66,7 +68,19 @@ def match(name: str, cells: Cells, levels: Sequence[Value], others: dict[Any, An
                 f"holds {label[:40]!r}, a level that the model has not seen: it knows {listing(levels)}."
             )
             raise BadCell(name, text.first(position), problem)
-    return text.spread(np.array(found, np.int16))
+    return found
+
+
+def _indicators(
+    name: str, cells: Cells, levels: Sequence[Value], others: dict[Any, Any], first: int
+) -> Words:
+    """Mark the rows of each level from the `first` on."""
+    text = as_text(cells)
+    found, codes = match(name, text, levels, others), text.codes
+    if len(set(found)) < len(found):
+        codes, found = text.spread(np.array(found, np.int16)), list(range(len(levels)))
+    code = {level: position for position, level in enumerate(found)}
+    return np.array([pack(codes == code.get(level, -1)) for level in range(first, len(levels))])
 
 
 class Switch(_Column, frozen=True):
@@ -94,14 +108,14 @@ class Switch(_Column, frozen=True):
 
     def encode(self, cells: Cells) -> Words:
         if not self.plain:
-            return pack(match(self.name, cells, (self.off, self.on), {})[None] == 1)
+            return _indicators(self.name, cells, (self.off, self.on), {}, 1)
         if not isinstance(cells, Text):
             on = cells == 1
             if any((on | (cells == off)).all() for off in (0, -1)):
                 return pack(on[None])
         # Beside 0, a -1 is a third value, and the reverse.
         others = {word: on for word, on in TRUTH.items() if word != (0 if key(self.off) == -1 else -1)}
-        return pack(match(self.name, cells, (self.off, self.on), others)[None] == 1)
+        return _indicators(self.name, cells, (self.off, self.on), others, 1)
 
     def decode(self, flags: Flags) -> NDArray[Any]:
         return _array((self.off, self.on))[flags[:, 0].astype(np.intp)]
@@ -123,8 +137,7 @@ class Levels(_Column, frozen=True):
         return f"{self.name}!={spell(self.levels[bit])}"
 
     def encode(self, cells: Cells) -> Words:
-        found = match(self.name, cells, self.levels, {})
-        return np.array([pack(found == level) for level in range(len(self.levels))])
+        return _indicators(self.name, cells, self.levels, {}, 0)
 
     def decode(self, flags: Flags) -> NDArray[Any]:
         return _array(self.levels)[flags.argmax(axis=1)]

@@ -130,6 +130,16 @@ class Encoding(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
         """The thresholds of each number that has several: a bit is on only if those before it are."""
         return tuple(tuple(span) for part, span in self.layout if isinstance(part, Thresholds) and span[1:])
 
+    @property
+    def set_aside(self) -> str:
+        """The columns that have no bits, with the reasons, in words; "" if there are none."""
+        unused = [column for column in self.columns if isinstance(column, Unused)]
+        reasons: dict[str, list[str]] = {}
+        for column in unused[:50]:
+            reasons.setdefault(column.reason, []).append(column.name)
+        parts = [f"{', '.join(names)} ({reason})" for reason, names in reasons.items()]
+        return ", ".join(parts) + f" and {len(unused) - 50:,} more" * (len(unused) > 50)
+
     @cached_property
     def _negations(self) -> tuple[str, ...]:
         used = [(part, span) for part, span in self.layout if not isinstance(part, Unused)]

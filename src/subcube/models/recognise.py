@@ -118,11 +118,27 @@ def numbers_in(name: str, cells: Cells) -> NDArray[Any] | None:
         sample = sorted(cells.labels)[:: -(-len(cells.labels) // 1000)]
         if sum(map(looks_numeric, sample)) > max(10, 0.8 * len(sample)) and not _IDENTIFIER.fullmatch(name):
             raise
-        return None
+    if len(cells.labels) <= _FEW:
+        _refuse_slip(name, cells)
+    return None
 
 
-def numeric_switch(name: str, numbers: NDArray[Any], off: int) -> Switch | None:
-    """Describe numbers that are all 0/1 or all -1/+1; `off` is for a column that is always on."""
+def _refuse_slip(name: str, text: Text) -> None:
+    """Refuse a rare word among numbers, or among yes and no: as a level, it would hide a slip of the pen."""
+    keys = list(map(key, text.labels))
+    strays = [i for i, value in enumerate(keys) if isinstance(value, str) and value not in {*TRUTH, *MISSING}]
+    if not strays or len(set(keys) - MISSING - {"y", "n", "t", "f"} - {keys[i] for i in strays}) < 2:
+        return
+    if np.isin(text.codes, strays).sum() <= (len(text) + 35) // 50:
+        problem = (
+            f"holds {text.labels[strays[0]][:40]!r}, unlike nearly all the rest. Correct it or, if it is "
+            "a level of its own, name the column with --category."
+        )
+        raise BadCell(name, text.first(strays[0]), problem)
+
+
+def numeric_switch(name: str, numbers: NDArray[Any]) -> Switch | None:
+    """Describe numbers that are all 0/1 or all -1/+1."""
     if numbers.dtype == bool:
         return Switch(name)
     low, high = finite(name, numbers).min(), numbers.max()
@@ -130,7 +146,7 @@ def numeric_switch(name: str, numbers: NDArray[Any], off: int) -> Switch | None:
         return None
     if (low == -1 or numbers.dtype.kind == "f") and not ((numbers == low) | (numbers == high)).all():
         return None
-    return Switch(name, off if low == 1 else int(low), 1)
+    return Switch(name, min(int(low), 0), 1)
 
 
 def category(name: str, text: Text, weights: NDArray[Any] | None) -> Site:
@@ -150,7 +166,8 @@ def category(name: str, text: Text, weights: NDArray[Any] | None) -> Site:
     elif len(set(keys)) == 1:  # the case is all that differs, as in the alleles A and a
         keys = labels
     spellings: dict[Any, Counter[str]] = {}
-    for value, label, count in zip(keys, labels, np.bincount(text.codes, weights).tolist(), strict=True):
+    counts = [1] * len(keys) if len(set(keys)) == len(keys) else np.bincount(text.codes, weights).tolist()
+    for value, label, count in zip(keys, labels, counts, strict=True):
         spellings.setdefault(value, Counter())[label] += count
     usual = {value: min(seen, key=lambda s: (-seen[s], s)) for value, seen in spellings.items()}
     if isinstance(keys[0], bool):
