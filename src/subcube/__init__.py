@@ -15,6 +15,7 @@ _HOMES = {
     "Polynomial": "models.polynomial",
     "Result": "models.result",
     "SubcubeError": "errors",
+    "TreeDensity": "estimators.density",
     "TreeDistribution": "models.distribution",
     "learn": "api.learn",
     "Tree": "models.tree",
