@@ -16,6 +16,8 @@ _COMMANDS = [
     "fit",
     "predict",
     "learn",
+    "decompose",
+    "sample",
     "show",
 ]
 
