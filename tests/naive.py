@@ -80,3 +80,17 @@ def interaction_index(game, n, index, order):
         variance = np.var(list(v.values()))
         return {S: (banzhaf[S] / 2 ** len(S)) ** 2 / variance if S and variance > 1e-20 else 0 for S in small}
     return banzhaf
+
+
+def pla_table(kind, cubes, inputs):
+    """Evaluate one output of a PLA at every input: {input: 0 or 1}, without those that have no value."""
+    table = {}
+    for number in range(2**inputs):
+        point = f"{number:0{inputs}b}"
+        marks = {mark for cube, mark in cubes if all(c in ("-", p) for c, p in zip(cube, point, strict=True))}
+        on, off = "f" in kind and "1" in marks, "r" in kind and "0" in marks
+        if on and off:
+            return None
+        if not ("d" in kind and "-" in marks) and (on or off or not ("f" in kind and "r" in kind)):
+            table[point] = int(on or (not off and "f" not in kind))
+    return table
