@@ -19,6 +19,7 @@ _HOMES = {
     "TreeDistribution": "models.distribution",
     "learn": "api.learn",
     "Tree": "models.tree",
+    "explain": "api.explain",
     "interactions": "analysis.interactions",
     "decompose": "api.decompose",
     "load": "models.file",
