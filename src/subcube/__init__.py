@@ -13,6 +13,7 @@ _HOMES = {
     "Optimum": "analysis.optimize",
     "Oracle": "access.oracle",
     "Polynomial": "models.polynomial",
+    "PredictionGame": "api.prediction_game",
     "Result": "models.result",
     "SubcubeError": "errors",
     "TreeDensity": "estimators.density",
