@@ -15,7 +15,7 @@ from subcube.models.subcube import FREE
 LEAF = -1
 """Stands for a leaf in a list of splits."""
 
-MAX_DEPTH = 256
+MAX_DEPTH = 1024
 
 Path = tuple[tuple[int, bool], ...]
 """The inputs that lead to a node, each with its value."""
