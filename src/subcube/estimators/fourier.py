@@ -64,7 +64,8 @@ class FourierRegressor(RegressorMixin, _Fourier):
         Try every term up to this degree, however long that takes. By default, a budget of work decides.
     n_jobs : int, optional
         Threads; by default, every core.
-    device : {"cpu"}
+    device : {"cpu", "cuda"}
+        "cuda" scans for terms on an NVIDIA GPU, to a higher degree. It needs the extra `gpu`.
 
     Attributes
     ----------

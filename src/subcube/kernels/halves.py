@@ -78,6 +78,6 @@ class Halves:
         return comb(self.inputs - 1 - int(mirrored[0, -1]), self.degree // 2)
 
     def best(self, keys: Ints, keep: int) -> tuple[Ints, Ints]:
-        """Give the members and scores of the `keep` highest keys, best first. A negative key is no candidate."""
+        """Give the members and scores of the `keep` highest keys, best first; negative keys are blanks."""
         scores, ranks = np.divmod(np.sort(keys[keys >= 0])[::-1][:keep], 2**self.shift)
         return self.members(ranks, self.degree), scores

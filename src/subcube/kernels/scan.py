@@ -24,7 +24,7 @@ _WORTH_A_THREAD = 2e7  # words
 
 
 def _count_block(lefts: Words, rights: Words, out: Ints) -> None:
-    """Count the bits in which row i of `lefts` differs from column c of `rights`, into ``out[i * _RIGHTS + c]``."""
+    """Count the bits in which each row of `lefts` differs from each column of `rights`, row by row."""
     out[:] = np.bitwise_count(lefts[:, :, None] ^ rights).sum(axis=1).ravel()
 
 

@@ -2,15 +2,16 @@
 
 import logging
 from collections.abc import Iterator
+from functools import partial
 from math import comb
 
 import numpy as np
 
 from subcube.errors import SubcubeError
+from subcube.kernels import scan, scan_cuda
 from subcube.kernels.hadamard import walsh_hadamard
 from subcube.kernels.halves import MAX_CANDIDATES, Halves
-from subcube.kernels.parity import Floats
-from subcube.kernels.scan import best_parities
+from subcube.kernels.parity import Floats, Ints
 from subcube.pursuit.rows import Rows, packed_signs
 from subcube.pursuit.settings import Settings
 from subcube.pursuit.terms import NO_TERMS, Terms, stack, top
@@ -19,9 +20,20 @@ from subcube.workers import Workers
 log = logging.getLogger(__name__)
 
 _DENSE_INPUTS = 22
-_SCAN_WORDS = {"cpu": (1e10, 5e9, 2e7)}  # the work that one scan may take at degree 3 or less, 4, and more
+# The work that one scan may take at degree 3 or less, 4, and more.
+_SCAN_WORDS = {"cpu": (1e10, 5e9, 2e7), "cuda": (2e13, 2e13, 2e12)}
 _LEAST_SCAN_ROWS = 2048
 _DEAR = 2e8  # words; a scan this large is repeated only after the fit has improved
+
+
+def _telling(sizes: Floats) -> int:
+    """Count the rows to scan, in whole words, given the falling sizes of their gradients.
+
+    The scan sees only signs, so it takes as many rows as make their signs most like the gradient itself,
+    which for Gaussian residuals is just over half.
+    """
+    likeness = sizes.cumsum() ** 2 / np.arange(1, len(sizes) + 1)
+    return 64 * (int(likeness.argmax()) // 64 + 1)
 
 
 class Scanner:
@@ -29,8 +41,10 @@ class Scanner:
 
     def __init__(self, rows: Rows, settings: Settings, workers: Workers) -> None:
         self.rows, self.settings, self.workers = rows, settings, workers
+        on_cores = partial(scan.best_parities, workers=workers)
+        self.best_parities = scan_cuda.best_parities if settings.device == "cuda" else on_cores
         self.runners_up = NO_TERMS
-        self.loss_at: dict[int, float] = {}
+        self.loss_at: list[dict[int, float]] = [{}, {}]  # at the last scan, by choice of rows and degree
         n = rows.inputs
         self.highest = min(n, n if settings.max_degree is None else settings.max_degree)
         asked = min(settings.scan_degree or 0, self.highest)
@@ -59,23 +73,33 @@ class Scanner:
         yield stack(NO_TERMS, np.where(masks[:, None] >> np.arange(n) & 1, np.arange(n), -1))
 
     def _scan(self, gradient: Floats, loss: float, keep: int) -> Iterator[Terms]:
-        # The scan sees only signs, so it takes the rows with the largest gradients: as many as make
-        # their signs most like the gradient itself, which for Gaussian residuals is just over half.
         order = np.argsort(-np.abs(gradient))
-        likeness = np.abs(gradient[order]).cumsum() ** 2 / np.arange(1, len(order) + 1)
-        wanted = min(len(order), -(-(int(likeness.argmax()) + 1) // 64) * 64)
+        sizes = np.abs(gradient[order])
+        wanted = _telling(sizes)
+        yield from self._degrees(gradient, order[:wanted], loss, keep, self.loss_at[0])
+        # A few rows that dwarf the rest may be the signal, or else outliers that hide it.
+        if wanted < min(len(order) // 8, _LEAST_SCAN_ROWS // 2) and sizes[wanted] > 0:
+            wanted += _telling(sizes[wanted:])
+            yield from self._degrees(gradient, order[:wanted], loss, keep, self.loss_at[1])
+
+    def _degrees(
+        self, gradient: Floats, order: Ints, loss: float, keep: int, loss_at: dict[int, float]
+    ) -> Iterator[Terms]:
         for degree in range(2, self.highest + 1):
             halves = Halves(self.rows.inputs, degree)
             count = halves.count
-            budget = _SCAN_WORDS[self.settings.device][int(np.clip(degree - 3, 0, 2))]
-            used = min(wanted, halves.most_rows, max(_LEAST_SCAN_ROWS, 64 * int(budget // count)))
+            # The device decides the depth but not the rows, so that equal depths give equal models.
+            usual, budget = (
+                _SCAN_WORDS[d][min(max(degree - 3, 0), 2)] for d in ("cpu", self.settings.device)
+            )
+            used = min(len(order), halves.most_rows, max(_LEAST_SCAN_ROWS, 64 * int(usual // count)))
             work, asked = count * -(-used // 512) * 8, self.settings.scan_degree
             if self.settings.late or (work > 1.1 * budget if asked is None else degree > asked):
                 return
             if work > _DEAR:
-                if loss > 0.97 * self.loss_at.get(degree, np.inf):
-                    return
+                if loss > 0.97 * loss_at.get(degree, np.inf):
+                    continue
                 log.info("scanning %s terms of degree %d", f"{count:,}", degree)
-            self.loss_at[degree] = loss
+            loss_at[degree] = loss
             words, signs = self.rows.packed(order[:used]), packed_signs(gradient, order[:used])
-            yield stack(best_parities(words, signs, used, degree, keep, self.workers)[0])
+            yield stack(self.best_parities(words, signs, used, degree, keep)[0])

@@ -7,11 +7,12 @@ from numbers import Integral
 from typing import get_args
 
 from subcube.errors import SubcubeError
+from subcube.kernels.scan_cuda import require_gpu
 from subcube.models.link import LinkName
 
 LOSSES = ("auto", "squared", "absolute", "logistic")
 LINKS = ("auto", *get_args(LinkName))
-DEVICES = ("cpu",)
+DEVICES = ("cpu", "cuda")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class Settings:
     smoothing : bool
         Whether a fit to few rows may keep terms that are not significant one by one, for the sake of its
         predictions. Without it, and with the link "none", a fit is selection alone, and several times faster.
-    device : {"cpu"}
+    device : {"cpu", "cuda"}
+        Where the exhaustive scan runs. A GPU has a larger budget of work.
     seed : int
     deadline : float
         The `time.monotonic` reading at which to stop adding terms.
@@ -58,6 +60,8 @@ class Settings:
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Integral) and value >= least):
                 raise SubcubeError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+        if self.device == "cuda":
+            require_gpu()
 
     @property
     def late(self) -> bool:
