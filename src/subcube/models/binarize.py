@@ -25,6 +25,7 @@ from subcube.models.recognise import (
     sequence_length,
 )
 from subcube.models.repeats import Repeats
+from subcube.models.rules import find_rules
 from subcube.models.thresholds import learn_thresholds
 from subcube.workers import ALL_CORES, SERIAL, Workers
 
@@ -89,7 +90,9 @@ def binarize(
         return draft, bits  # so few rows could look one-hot by chance
     plain = [span[0] for part, span in draft.layout if isinstance(part, Switch | Thresholds) and part.plain]
     groups = one_hot_groups(bits, plain)
-    return Encoding(draft.columns, groups, draft.named) if groups else draft, bits
+    draft = Encoding(draft.columns, groups, draft.named) if groups else draft
+    rules = find_rules(bits, draft)
+    return Encoding(draft.columns, groups, draft.named, rules) if rules else draft, bits
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,8 @@ class Encoding(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
         Sets of two-valued columns, given by their bits, of which exactly one is on.
     named : bool
         Whether a data frame's columns are matched by name, and not by position.
+    rules : tuple of tuple of int
+        Clauses that every fitted row obeyed, as in DIMACS. Only `subcube.optimize` keeps to them.
 
     Examples
     --------
@@ -57,6 +59,7 @@ class Encoding(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     columns: tuple[Column, ...]
     one_hot: tuple[tuple[int, ...], ...] = ()
     named: bool = True
+    rules: tuple[tuple[int, ...], ...] = ()
 
     def __post_init__(self) -> None:
         within(self.size, MAX_INPUTS, "yes/no inputs", "Use fewer columns or levels.")
@@ -67,6 +70,8 @@ class Encoding(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
         single = {span[0] for _, span in self.layout if len(span) == 1}
         if len(single.intersection(members)) < len(members) or any(len(g) < 2 for g in self.one_hot):
             raise SubcubeError("A one-hot group needs two or more two-valued columns, none in another group.")
+        if not all(0 < abs(v) <= self.size for rule in self.rules for v in rule):
+            raise SubcubeError("A rule mentions an input that does not exist.")
         if not {p.twin for p, _ in self.layout if isinstance(p, Unused) and p.values[1:]} <= set(self.names):
             raise SubcubeError("A column is set aside as the copy of an input that does not exist.")
 
