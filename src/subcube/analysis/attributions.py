@@ -40,6 +40,8 @@ class Interactions(Mapping[Term, float]):
 
     Attributes
     ----------
+    stored : dict
+        The values that iteration gives.
     index : str
     max_order : int
     names : tuple of str
@@ -55,7 +57,7 @@ class Interactions(Mapping[Term, float]):
         Those that a black box was paid for.
     """
 
-    _values: dict[Term, float]
+    stored: dict[Term, float]
     index: str
     max_order: int
     names: tuple[str, ...]
@@ -70,7 +72,7 @@ class Interactions(Mapping[Term, float]):
 
     @cached_property
     def errors(self) -> dict[Term, float]:
-        return dict.fromkeys(self._values, 0.0) | (self._errors or {})
+        return dict.fromkeys(self.stored, 0.0) | (self._errors or {})
 
     @cached_property
     def _positions(self) -> dict[Any, int]:
@@ -84,19 +86,19 @@ class Interactions(Mapping[Term, float]):
         return term
 
     def __getitem__(self, key: Any) -> float:
-        if key in self._values:
-            return self._values[key]
+        if key in self.stored:
+            return self.stored[key]
         term = self._term(key)
-        return self._values.get(term, 0.0) if term else self.baseline
+        return self.stored.get(term, 0.0) if term else self.baseline
 
     def __contains__(self, key: Any) -> bool:
-        return key in self._values
+        return key in self.stored
 
     def __iter__(self) -> Iterator[Term]:
-        return iter(self._values)
+        return iter(self.stored)
 
     def __len__(self) -> int:
-        return len(self._values)
+        return len(self.stored)
 
     def interval(self, key: Any, level: float = 0.95) -> tuple[float, float]:
         """Give the normal interval of a set's value."""
@@ -111,7 +113,7 @@ class Interactions(Mapping[Term, float]):
 
     def largest(self, count: int | None = None) -> list[Term]:
         """List the sets from the largest value down, whatever its sign."""
-        terms, sizes = list(self._values), np.abs(list(self._values.values()))
+        terms, sizes = list(self.stored), np.abs(list(self.stored.values()))
         return [terms[i] for i in np.argsort(-sizes, kind="stable")[:count]]
 
     def to_frame(self, library: str = "pandas") -> Any:

@@ -1,0 +1,1 @@
+"""Interaction indices of a black box, from a budget of queries."""
