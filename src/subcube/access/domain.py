@@ -84,7 +84,7 @@ class Domain:
         self.levels = _levels_by_name(inputs)
         self._counts = np.array([len(levels) for levels in self.levels.values()])
         self._yes_no = all(v == _YES_NO and v[0] is False for v in self.levels.values())
-        self.encoding = Encoding.of(list(self.levels) if self._yes_no else self.levels)  # type: ignore[arg-type]
+        self.encoding = Encoding.of(list(self.levels) if self._yes_no else self.levels)
         self.size = math.prod(self._counts.tolist())
         self.is_cube = self.size == 2**self.encoding.size
         if not self._yes_no:

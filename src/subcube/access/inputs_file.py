@@ -65,7 +65,7 @@ def read_inputs(path: PathLike) -> list[str] | dict[str, list[Label]]:
     if not text.lstrip().startswith(("[", "{")):
         return _lines(text, path)
     try:
-        return msgspec.json.decode(text, type=list[str] | dict[str, list[Label]])  # type: ignore[no-any-return]
+        return msgspec.json.decode(text, type=list[str] | dict[str, list[Label]])
     except (msgspec.DecodeError, RecursionError) as error:
         raise SubcubeError(
             f"{path} must be a JSON list of names, or an object of names and their levels. {error}."

@@ -83,7 +83,8 @@ def _parse(file: BinaryIO, path: PathLike) -> tuple[Contents, int]:
     counts = np.array([len(choices) for choices in levels.values()], np.int64)
     decoder, whole = msgspec.json.Decoder(_Line), file.tell()
     positions: list[NDArray[np.uint16]] = []
-    values, run, run_start = [], None, 0
+    values: list[float] = []
+    run, run_start = None, 0
     for number, text in enumerate(file, start=2):
         try:
             if text.strip():

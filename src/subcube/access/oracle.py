@@ -116,7 +116,7 @@ class Oracle:
         self._answers: dict[bytes, list[float]] = {}
         self._spent = 0
         self._replay: dict[bytes, list[float]] = {}
-        self._journal = None
+        self._journal: Journal | None = None
         if journal is not None:
             self._open(journal, f"budget={budget} repeats={repeats} {run}".strip())
 

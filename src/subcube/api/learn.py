@@ -102,6 +102,7 @@ def learn(
 def learn_from(oracle: Oracle, learner: Learner, *, seed: int, workers: Workers) -> Result[Model]:
     """Run `learner` on `oracle`, and check its model on rows that it did not see."""
     rng = np.random.default_rng([seed, 1])
+    late = time.monotonic() + 0.7 * (oracle.deadline - time.monotonic())
     total = oracle.known + oracle.remaining
     wanted = 0 if total >= oracle.domain.size else min(2 * math.isqrt(total), total // 5, _MOST_HELD_OUT)
     hidden = _hold_out_first(oracle, wanted, rng)
@@ -111,7 +112,7 @@ def learn_from(oracle: Oracle, learner: Learner, *, seed: int, workers: Workers)
         if not isinstance(model, Model) or model.inputs != oracle.inputs:
             raise SubcubeError("A learner must return a subcube model with the oracle's encoding.")
         oracle.ask(oracle.fresh(wanted - (oracle.known - share.known), rng))
-        result = _judge(model, oracle, share)
+        result = _judge(model, oracle, share, late)
         # A learner that stopped early on a fit which the check refutes goes on, knowing the check's rows.
         if result.status != "budget" or oracle.remaining <= 2 * wanted or not _fits(model, share):
             break
@@ -138,7 +139,7 @@ def _fits(model: Model, oracle: Oracle) -> bool:
     return not verdict.misses(model.evaluate(data.bits), data.target, data.target).any()
 
 
-def _judge(model: Model, oracle: Oracle, fitted: Oracle) -> Result[Model]:
+def _judge(model: Model, oracle: Oracle, fitted: Oracle, late: float) -> Result[Model]:
     answered(oracle)
     rows, values = oracle.history()
     # Once every input has been asked about, the error over all of them is the true error.
@@ -146,7 +147,8 @@ def _judge(model: Model, oracle: Oracle, fitted: Oracle) -> Result[Model]:
     held = (fitted.is_new(rows) | complete) & ~np.isnan(values)
     predicted = model.evaluate(BitMatrix.from_rows(rows[held]))
     metric, error = verdict.error(predicted, values[held], values)
-    status: Status = "time" if oracle.expired else "budget"
+    # Learners stop asking ahead of the deadline, so as to have time to fit.
+    status: Status = "time" if oracle.expired or (oracle.remaining and time.monotonic() > late) else "budget"
     if (oracle.known == oracle.domain.size or held.sum() >= _LEAST_EVIDENCE) and verdict.explains(
         model, oracle
     ):

@@ -1,5 +1,6 @@
 """The one interface of learners."""
 
+import time
 from abc import ABC, abstractmethod
 from typing import Protocol, runtime_checkable
 
@@ -45,8 +46,16 @@ class RowLearner(ABC):
 
     def learn(self, oracle: Oracle, *, seed: int, workers: Workers) -> Model:
         """Spend the budget on random rows, and fit them."""
-        oracle.ask(oracle.fresh(oracle.remaining, np.random.default_rng(seed)))
+        sparing_time(oracle).ask(oracle.fresh(oracle.remaining, np.random.default_rng(seed)))
         return self.fit(answered(oracle), seed=seed, workers=workers)
+
+
+def sparing_time(oracle: Oracle) -> Oracle:
+    """Give the same oracle with an earlier deadline, which leaves time to fit the last answers."""
+    if oracle.deadline == np.inf:
+        return oracle
+    now = time.monotonic()
+    return oracle.share(oracle.remaining, deadline=now + 0.8 * (oracle.deadline - now))
 
 
 def answered(oracle: Oracle) -> Dataset:

@@ -1,10 +1,117 @@
-"""The default learner."""
+"""The default learner: the cheapest method that the function turns out to allow.
 
-from dataclasses import dataclass
+1. A probe hashes the function. If most buckets are empty it is sparse and free of noise, and it is
+   interpolated exactly (`hashing.interpolation`).
+2. Otherwise rows are asked in rounds that double, and pursuit fits all of them. Where terms may lie beyond
+   its scan, the rows of a round form a hashing, which offers it terms of any degree (`hashing.peeling`).
+3. It stops as soon as a model reproduces the answers, new ones too.
+"""
 
-from subcube.learners.pursuit import Pursuit
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from subcube.access.oracle import Oracle
+from subcube.learners import verdict
+from subcube.learners.base import answered, sparing_time
+from subcube.learners.hashing.buckets import BucketSearch
+from subcube.learners.hashing.interpolation import Interpolation
+from subcube.learners.hashing.peeling import peel, residual
+from subcube.learners.pursuit import fit_rows
+from subcube.models.base import Model
+from subcube.models.bits import Term
+from subcube.models.polynomial import Polynomial
+from subcube.pursuit.engine import Settings
+from subcube.workers import Workers
+
+_PROBE_SHARE = 12  # the probe may take one part in so many of the budget
+_LARGEST_PROBE = 4096
+_FIRST_ROUND = 64
+_SCANNED_INPUTS = 22  # up to here, pursuit prices every term by itself
+_CHALLENGES = 16
+HASH = None
 
 
 @dataclass(frozen=True)
-class Adaptive(Pursuit):
-    """Chooses its queries and its model to suit the function."""
+class Adaptive:
+    """Chooses its queries and its model to suit the function, and stops early if it is explained exactly."""
+
+    def learn(self, oracle: Oracle, *, seed: int, workers: Workers) -> Model:
+        run = _Run(oracle, seed, workers)
+        return run.sparse() or run.rounds(np.inf) or run.best_fit()
+
+
+class _Run:
+    """The steps of one run. Each gives a model if that explains the function, and None otherwise."""
+
+    def __init__(self, oracle: Oracle, seed: int, workers: Workers) -> None:
+        self.settings = Settings(seed=seed, deadline=oracle.deadline)
+        self.oracle, self.workers = sparing_time(oracle), workers
+        self.rng = np.random.default_rng(seed)
+        self.search = BucketSearch(self.oracle, self.rng)
+        self.terms: list[Term] = []
+        self.unexplained = 0.0
+
+    def sparse(self) -> Model | None:
+        oracle = self.oracle
+        if not oracle.domain.is_cube:
+            return None
+        exact = Interpolation(oracle, np.random.default_rng([self.settings.seed, 2]))
+        if not exact.probe(min(_LARGEST_PROBE, (oracle.known + oracle.remaining) // _PROBE_SHARE)):
+            return None
+        # Random rows are cheaper for a few terms of low degree, if the budget allows for being wrong on that.
+        rows = 16 + 1.5 * exact.terms * exact.code.width
+        worth_trying = oracle.inputs <= 160 or exact.terms <= 24
+        if worth_trying and rows < exact.cost and (model := self.rounds(oracle.known + rows)):
+            return model
+        if exact.cost > 1.3 * oracle.remaining:
+            return None
+        model = exact.finish()
+        self.terms = list(model.terms)
+        return model if self.confirm(model) else None
+
+    def rounds(self, until: float) -> Model | None:
+        oracle = self.oracle
+        while oracle.remaining and oracle.known < until:
+            size = int(min(max(_FIRST_ROUND, oracle.known), until - oracle.known + 1))
+            self._ask(oracle.remaining if 1.5 * size > oracle.remaining else size)
+            if not oracle.dataset().bits.rows:
+                continue
+            model = self._select()
+            if oracle.remaining and self.confirm(model):
+                return model
+        return None
+
+    def best_fit(self) -> Model:
+        return fit_rows(answered(self.oracle), self.settings, self.workers, self.terms)
+
+    def confirm(self, model: Model) -> bool:
+        """Test a model that fits the answers so far on rows that it has not seen."""
+        oracle = self.oracle
+        values = oracle.history()[1]
+        # A constant may be a rare event that has yet to be seen.
+        if len(np.unique(values[~np.isnan(values)])) < 2 or not verdict.explains(model, oracle):
+            return False
+        oracle.ask(oracle.fresh(_CHALLENGES, self.rng))
+        if oracle.domain.is_cube:
+            # Uniform rows never show what needs many inputs to be on at once, or off.
+            densities = np.linspace(0, 1, _CHALLENGES)[:, None]
+            oracle.ask(self.rng.random((_CHALLENGES, oracle.inputs)) < densities)
+        return verdict.explains(model, oracle)
+
+    def _ask(self, count: int) -> None:
+        oracle = self.oracle
+        goal = oracle.known + count
+        hashing = self.unexplained > 0.7 or count >= 1024 if HASH is None else HASH
+        if oracle.domain.is_cube and oracle.inputs > _SCANNED_INPUTS and hashing:
+            while oracle.known + count / 4 < goal and self.search.extend(goal - oracle.known):
+                pass
+        oracle.ask(oracle.fresh(goal - oracle.known, self.rng))
+
+    def _select(self) -> Polynomial:
+        data, quick = self.oracle.dataset(), replace(self.settings, link="none", smoothing=False)
+        model = peel(self.search, data, quick, self.terms, self.workers).model
+        self.terms = list(model.terms)
+        rest = residual(model, data.bits, data.target).var()
+        self.unexplained = float(rest / max(rest + model.evaluate(data.bits).var(), 1e-300))
+        return model

@@ -29,12 +29,12 @@ def tolerance(values: Values) -> float:
     return float(_PRECISION * np.median(np.abs(distinct - centre)) + 1e-12 * abs(centre))
 
 
-def misses(predicted: NDArray[Any], values: Values, among: Values) -> NDArray[np.bool_]:
+def misses(predicted: NDArray[Any], values: Values, among: Values, nearest: bool = True) -> NDArray[np.bool_]:
     """Mark the values that are not reproduced, given all the answers `among` which they are.
 
-    Where the function has two values, a prediction counts as the nearer one. NaN is never a miss.
+    Where the function has two values, a prediction counts as the `nearest` one. NaN is never a miss.
     """
-    pair = two_values(among)
+    pair = two_values(among) if nearest else None
     limit = tolerance(among) if pair is None else np.nextafter((pair[1] - pair[0]) / 2, 0)
     return ~(np.abs(predicted - values) <= limit) & ~np.isnan(values)
 
