@@ -8,6 +8,7 @@ import msgspec
 from numpy.typing import NDArray
 
 from subcube.files import PathLike
+from subcube.models import markup
 from subcube.models.bits import BitMatrix
 from subcube.models.encoding import Encoding
 
@@ -103,3 +104,8 @@ class Model(ABC):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of size {self.size} on {self.inputs} inputs>"
+
+    def _repr_html_(self) -> str:
+        return markup.block(
+            [markup.model_html(self, limit=20), markup.element("p", markup.score(self.summary))]
+        )
