@@ -25,6 +25,12 @@ _HOMES = {
     "decompose": "api.decompose",
     "load": "models.file",
     "optimize": "analysis.optimize",
+    "plot_fit": "report.plots",
+    "plot_orders": "report.plots",
+    "plot_pairs": "report.plots",
+    "plot_terms": "report.plots",
+    "plot_tree": "report.tree_plot",
+    "write_report": "report.page",
     "walsh_hadamard": "kernels.hadamard",
 }
 _PACKAGES = ("learners",)

@@ -13,10 +13,13 @@ from subcube.errors import SubcubeError
 
 # Each is a module of this package that defines a click command of the same name.
 _COMMANDS = [
-    "fit",
-    "predict",
-    "learn",
     "decompose",
+    "explain",
+    "fit",
+    "learn",
+    "optimize",
+    "predict",
+    "report",
     "sample",
     "show",
 ]
