@@ -94,3 +94,39 @@ def pla_table(kind, cubes, inputs):
         if not ("d" in kind and "-" in marks) and (on or off or not ("f" in kind and "r" in kind)):
             table[point] = int(on or (not off and "f" not in kind))
     return table
+
+
+def tree_pmf(model):
+    """The probability of each point of the cube under a tree distribution, one factor at a time."""
+    out = []
+    for x in cube(model.inputs):
+        (leaf,) = [k for k, path in enumerate(model.splits.paths) if all(x[i] == on for i, on in path)]
+        p = model.masses[leaf]
+        for i in model.splits.free(leaf):
+            chance = 0.5
+            if model.forests is not None:
+                parent = model.forests.parents[leaf, i]
+                chance = model.forests.chances[leaf, i, int(parent >= 0 and x[parent])]
+            p *= chance if x[i] else 1 - chance
+        out.append(p)
+    return np.array(out)
+
+
+def density_influences(pmf, subcube):
+    """The mean change in 2^n pmf, inside a subcube, when each input is drawn afresh."""
+    f = (len(pmf) * pmf).reshape([2] * len(subcube))
+    f = f[tuple(slice(None) if value < 0 else slice(value, value + 1) for value in subcube)]
+    return np.array([np.abs(f - np.flip(f, i)).mean() / 2 for i in range(len(subcube))])
+
+
+def greedy_density(X, free, price, least):
+    """Split on the most biased input while that gains over `least`, and prune: the net gain and splits."""
+    if not len(X) or not free:
+        return 0.0, [-1]
+    v = max(free, key=lambda i: abs(2 * X[:, i].sum() - len(X)))
+    sides = [X[~X[:, v]], X[X[:, v]]]
+    gain = sum(len(side) * np.log(2 * len(side) / len(X)) for side in sides if len(side))
+    if gain <= least:
+        return 0.0, [-1]
+    (a, off), (b, on) = (greedy_density(side, [i for i in free if i != v], price, least) for side in sides)
+    return (gain + a + b - price, [v, *off, *on]) if gain + a + b > price else (0.0, [-1])
