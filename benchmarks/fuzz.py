@@ -23,8 +23,9 @@ from subcube.models.encoding import Encoding
 
 _TOKENS = [
     *(bytes([c]) for c in b",;\t|\n\r\"' -~#.012e\0\xff"),
-    *b"yes no NA nan inf 1e999 1e308 -1e308 5e-324 1,5 1.234,5 1,234 0010 ACGT Total =1 y pos1 x0 ```".split(),
-    *b".i .o .p .e .ilb .ob .type fr fdr r f 9 64 99999999999999999999 \xef\xbb\xbf \xff\xfe \xc3\xa9".split(),
+    *b"yes no NA nan inf 1e999 1e308 -1e308 5e-324 1,5 1.234,5 1,234 0010 ACGT Total =1 y".split(),
+    *b"pos1 x0 ``` \xef\xbb\xbf \xff\xfe \xc3\xa9".split(),
+    *b".i .o .p .e .ilb .ob .type fr fdr r f 9 64 99999999999999999999".split(),
     b"-" * 12,
     b"\n\n",
 ]

@@ -29,7 +29,7 @@ from subcube.models.columns import Levels, Positions, Switch, Thresholds, Unused
 from subcube.models.dataset import Dataset
 from subcube.models.encoding import Encoding
 from subcube.models.limits import within
-from subcube.models.recognise import category, looks_numeric
+from subcube.models.recognise import FEW, category, looks_numeric
 from subcube.models.split import replicates
 from subcube.workers import ALL_CORES, Workers
 
@@ -153,6 +153,20 @@ def _measured(encoding: Encoding, bits: BitMatrix) -> list[str]:
     return found
 
 
+def _labels(encoding: Encoding, bits: BitMatrix) -> list[str]:
+    """Find columns of many levels that only give a name to each setting of the others, and its replicates."""
+
+    def settings(kept: NDArray[Any]) -> int:
+        return int(replicates(bits.select(kept)).max()) + 1
+
+    every = np.arange(bits.inputs)
+    many = [
+        (part.name, span) for part, span in encoding.layout if isinstance(part, Levels) and len(span) > FEW
+    ]
+    count = settings(every) if many else 0
+    return [name for name, span in many if len(span) == count == settings(np.delete(every, span))][:1]
+
+
 def _is_fine(part: Any) -> bool:
     return isinstance(part, Thresholds) and part.coarse
 
@@ -220,9 +234,16 @@ def prepare(
     }
     with table.locating():
         values, classes = _target(name, table[name], task)
-        encoding, bits = binarize(inputs, **options)
-    if measured := [column for column in _measured(encoding, bits) if column not in keep]:
-        inputs = inputs.without(measured)
+        try:
+            encoding, bits = binarize(inputs, **options)
+        except BadCell as error:
+            column, row, problem = error.args
+            remedy = "--drop-incomplete or --ignore" if problem.startswith("is empty") else "--ignore"
+            raise BadCell(column, row, f"{problem} See {remedy}.") from None
+    aside = dict.fromkeys(_labels(encoding, bits), "identifier")
+    aside |= dict.fromkeys(_measured(encoding, bits), "measured, not set: see --keep")
+    if aside := {column: reason for column, reason in aside.items() if column not in (*keep, *categories)}:
+        inputs = inputs.without(list(aside))
         encoding, bits = binarize(inputs, **options)
     if not encoding.size:
         raise SubcubeError(
@@ -236,7 +257,7 @@ def prepare(
         encoding, bits = binarize(
             inputs, np.where(held, np.nan if classes is None else -1, values), **options
         )
-    if measured:
-        notes = tuple(Unused(column, "measured, not set: see --keep") for column in measured)
+    if aside:
+        notes = tuple(Unused(*entry) for entry in aside.items())
         encoding = msgspec.structs.replace(encoding, columns=encoding.columns + notes)
     return Prepared(Dataset(bits, values, encoding, classes), name, held, distinct, dropped)

@@ -12,7 +12,10 @@ from subcube.api.prepare import Prepared
 from subcube.errors import SubcubeError
 from subcube.io.frame import Table
 from subcube.models.base import Model, Summary
+from subcube.models.cells import TRUTH, Cells, Value, as_text, key, listing
+from subcube.models.columns import Positions, characters
 from subcube.models.dataset import Dataset
+from subcube.models.encoding import Encoding
 from subcube.workers import ALL_CORES, Workers
 
 log = logging.getLogger(__name__)
@@ -71,11 +74,30 @@ def fit_table(
     return fit(data, seed=seed, workers=workers, **options).with_summary(summary)
 
 
+def _warn_of_changed_constants(encoding: Encoding, table: Table) -> None:
+    parts: list[tuple[Any, Cells]] = []
+    for column in encoding.columns:
+        if isinstance(column, Positions):
+            sites = characters(column.name, table[table.named(column.name)], len(column.sites))
+            parts += [pair for pair in zip(column.sites, sites, strict=True) if not pair[0].bits]
+        elif not column.bits and column.name in table:
+            parts.append((column, table[column.name]))
+
+    def meaning(value: Value) -> Any:
+        return TRUTH.get(key(value), key(value))
+
+    constants = [(part, as_text(cells).labels) for part, cells in parts if len(part.values) == 1]
+    if changed := [p.name for p, seen in constants if set(map(meaning, seen)) != {meaning(p.values[0])}]:
+        log.warning("The fit saw only one value of %s, so other values change nothing.", listing(changed))
+
+
 def predict_table(model: Model, table: Table, probabilities: bool = False) -> dict[str, NDArray[Any]]:
     """Give the column ``prediction`` for a table's rows and, if asked, one for each class before it."""
     inputs = table if model.encoding.named else table.without(table.outputs)
     with table.locating():
         bits = model.encoding.encode(inputs)
+    if model.encoding.named:
+        _warn_of_changed_constants(model.encoding, table)
     columns = {}
     if probabilities:
         classifier: Any = model

@@ -1,8 +1,6 @@
 """Formats whose columns come with types: NumPy's ``.npz`` and Parquet."""
 
 import io
-import zipfile
-import zlib
 from tokenize import TokenError
 from typing import Any
 
@@ -10,7 +8,7 @@ import numpy as np
 
 from subcube.errors import SubcubeError
 from subcube.io.frame import Table, distinct
-from subcube.io.source import open_zip
+from subcube.io.source import ZIP_ERRORS, open_zip
 from subcube.models.cells import THREADED_ROWS, Cells, Columns, as_cells, bare, listing
 from subcube.models.limits import check_shape
 from subcube.workers import ALL_CORES, SERIAL
@@ -26,7 +24,7 @@ def read_npz(content: bytes, sheet: str | None) -> Table:
     try:
         with np.load(io.BytesIO(content), allow_pickle=False) as archive:
             arrays = {name: np.asarray(archive[name]) for name in archive.files}
-    except (ValueError, OSError, EOFError, RuntimeError, TokenError, zipfile.BadZipFile, zlib.error) as error:
+    except (*ZIP_ERRORS, TokenError, OverflowError) as error:
         raise SubcubeError(
             f"It is damaged, or holds Python objects, which we never load ({error})."
         ) from error

@@ -79,7 +79,7 @@ def _separator(content: bytes) -> str:
 
     best = max(_SEPARATORS, key=score)
     if score(best) < len(lines) / 4 and len({len(line.split()) for line in lines[:-1] or lines}) == 1:
-        return " " if lines[0].split()[1:] else best
+        return " " if lines[0].split()[1:] and any(map(is_number, lines[-1].split())) else best
     return best
 
 
@@ -133,12 +133,14 @@ def read_delimited(content: bytes) -> Table:
     return assemble(layout, plain)
 
 
-def _type_of(labels: Sequence[str], mark: str) -> Any:
+def _type_of(labels: Sequence[str], mark: str | None) -> Any:
     import polars as pl
 
     filled = [label for label in labels if label]
     if filled and set(filled) <= {"0", "1", "-1"}:
         return pl.Int8
+    if mark is None:
+        return pl.String
     # Leading zeros, long runs of digits and strings of bits would not survive as numbers.
     number = re.compile(rf"-?(0|[1-9][0-9]{{0,14}})([{mark}][0-9]+)?([eE][-+]?[0-9]+)?")
     return pl.Float64 if all(map(number.fullmatch, filled)) and "".join(filled).strip("01") else pl.String
@@ -150,10 +152,10 @@ def _with_polars(
     """Read a large file quickly, or give None if it is too irregular for that."""
     import polars as pl
 
-    mark = "," if "," in marks and separator != "," else "."
+    # Told of a decimal comma, Polars still takes a point for one, and would misread 1.234 as a fraction.
+    mark = "," if "," in marks and separator != "," and content.find(b".", offset) < 0 else "."
     guess = [
-        _type_of(labels, mark) if own == mark else pl.String
-        for labels, own in zip(sample, marks, strict=True)
+        _type_of(labels, mark if own == mark else None) for labels, own in zip(sample, marks, strict=True)
     ]
     options: dict[str, Any] = {"has_header": False, "separator": separator, "decimal_comma": mark == ","}
     options["skip_lines"] = content.count(b"\n", 0, offset)
@@ -165,7 +167,7 @@ def _with_polars(
         # Polars and the standard library differ on stray quotes, and only the latter is checked for them.
         if b'"' in content and len(frame) != content.count(b"\n", offset, -1) + 1:
             return None
-        if types is not guess and mark == ".":
+        if types is not guess and (separator == "," or content.find(b",", offset) < 0):
             frame = pl.DataFrame(map(_recast, frame, guess))
         return columns_of(frame)
     return None

@@ -2,8 +2,6 @@
 
 import io
 import re
-import zipfile
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
@@ -13,7 +11,7 @@ from subcube.errors import SubcubeError
 from subcube.io.frame import Table
 from subcube.io.layout import SAMPLE, assemble, find_layout, gather
 from subcube.io.numbers import decimal_marks, plain_numbers
-from subcube.io.source import open_zip
+from subcube.io.source import ZIP_ERRORS, open_zip
 from subcube.models.cells import Text, fold, listing, spell
 from subcube.models.limits import within
 
@@ -70,8 +68,11 @@ def read_workbook(content: bytes, sheet: str | None, wanted: Sequence[str]) -> T
             names = [s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible]
         elif not (names := [name for name in book.sheet_names if fold(name) == fold(sheet)]):
             raise SubcubeError(f"It has no sheet {sheet!r}, only {listing(book.sheet_names)}.")
-        sheets = [found for found in map(book.get_sheet_by_name, names) if found.height]
-    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+        sheets = [found for found in sheets if found.height]
+    except SubcubeError:
+        raise
+    except (calamine.CalamineError, *ZIP_ERRORS) as error:
         raise SubcubeError(
             f"It is not a workbook that can be read ({error}). Save it again, or unpack it."
         ) from error

@@ -50,6 +50,8 @@ class Table(Mapping[str, Cells]):
 
     def matching(self, name: str) -> list[str]:
         """Find the column of this name or, failing that, all those under this heading."""
+        if name in self.cells:
+            return [name]
         names = list(self.cells)
         try:
             return [names[find([name], names)[0]]]

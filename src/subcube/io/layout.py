@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from subcube.errors import SubcubeError
 from subcube.io.frame import Table, distinct
 from subcube.io.numbers import is_number
-from subcube.models.cells import MISSING, TRUTH, Cells, Text, bare, fold, key
+from subcube.models.cells import MISSING, TRUTH, Cells, Text, as_text, bare, fold, key
 from subcube.models.limits import check_shape
 
 log = logging.getLogger(__name__)
@@ -45,6 +45,30 @@ def _filled(row: Row) -> int:
     return len(row) - row.count("")
 
 
+class _Body:
+    """What the lower half of some rows is like, column by column."""
+
+    def __init__(self, rows: list[list[str]]) -> None:
+        lower = [Counter(filter(None, column)) for column in zip(*rows[len(rows) // 2 :], strict=True)]
+        self.numeric = [2 * sum(n for c, n in seen.items() if _is_value(c)) > seen.total() for seen in lower]
+        self.lengths = [set(map(len, seen)) if len(seen) > 1 else set() for seen in lower]
+        self.counts = [Counter(map(str.casefold, column)) for column in zip(*rows, strict=True)]
+
+    def votes(self, row: Row) -> tuple[int, int, int]:
+        """Count the cells that look like data, the words in columns of numbers, and the other words."""
+        data = words = others = 0
+        for cell, numeric, lengths, counts in zip(row, self.numeric, self.lengths, self.counts, strict=True):
+            if not cell or (numeric and key(cell) in MISSING):
+                continue
+            if numeric:
+                data, words = data + _is_value(cell), words + (not _is_value(cell))
+            elif counts[cell.casefold()] > 1 or (cell.isupper() and lengths == {len(cell)}):
+                data += 1
+            else:
+                others += not any(map(str.isdigit, cell))
+        return data, words, others
+
+
 def find_layout(top: Sequence[Row]) -> Layout:
     """Tell the header from titles above it and data below it.
 
@@ -60,59 +84,32 @@ def find_layout(top: Sequence[Row]) -> Layout:
     if not used:
         raise SubcubeError("It is empty.")
     # A title or a note fills far fewer cells than a row of the table.
-    sizes = sorted(_filled(rows[i]) for i in used)
-    typical = sizes[len(sizes) * 3 // 4]
+    typical = sorted(_filled(rows[i]) for i in used)[len(used) * 3 // 4]
     full = [i for i in used if 2 * _filled(rows[i]) > typical]
-    body = [Counter(column) for column in zip(*(rows[i] for i in full[len(full) // 2 :]), strict=True)]
-    numeric = [2 * sum(n for c, n in seen.items() if _is_value(c)) > seen.total() - seen[""] for seen in body]
-    counts = [Counter(map(str.casefold, column)) for column in zip(*(rows[i] for i in full), strict=True)]
+    body = _Body([rows[i] for i in full])
 
-    def votes(row: Row) -> tuple[int, int]:
-        """Count the cells that look like data, and those that are words in a column of numbers."""
-        data = words = 0
-        for cell, number, seen in zip(row, numeric, counts, strict=True):
-            if number and cell:
-                data += _is_value(cell)
-                words += not _is_value(cell) and key(cell) not in MISSING
-            elif cell:
-                data += seen[cell.casefold()] > 1
-        return data, words
-
-    first = full[0]
-    words = votes(rows[first])[1]
-    numbered = [cell for cell in rows[first] if cell]
-    counting = len(numbered) > 2 and any(
-        numbered == [str(i + base) for i in range(len(numbered))] for base in (0, 1)
-    )
-    if (
-        first == used[0]
-        and any(numeric)
-        and not words
-        and not counting
-        and _fits(rows[first], numeric, counts)
-    ):
-        return Layout(first, [[] for _ in range(width)], [f"x{i}" for i in range(width)])
+    last = full[0]
+    cells = list(filter(None, rows[last]))
+    counting = cells[2:] and any(cells == [str(i + base) for i in range(len(cells))] for base in (0, 1))
+    if any(body.numeric) and not any(body.votes(rows[last])[1:]) and not counting:
+        above = [i for i in used if i < last and 2 * _filled(rows[i]) >= typical and body.votes(rows[i])[1]]
+        if not above:
+            return Layout(last, [[] for _ in range(width)], [f"x{i}" for i in range(width)])
+        last = above[-1]
 
     # The header runs on while rows hold words and no data; one stray word in a row of data must not hide it.
-    last = first
-    for i in used[used.index(first) + 1 :]:
-        data, words = votes(rows[i])
+    for i in used[used.index(last) + 1 :]:
+        data, words, _ = body.votes(rows[i])
         dashes = i not in full and all(key(cell) in MISSING for cell in rows[i])  # units that do not apply
         if dashes or (words and (not data or (words > data and _filled(rows[i]) > _filled(rows[last])))):
             last = i
         elif data or i in full:
             break
     # Of the last two rows, the names are in the one with more of them; the other has groups or units.
-    ends = [i for i in (last - 1, last) if i in used]
-    return _named(rows, max(ends, key=lambda i: len(set(rows[i]) - {""})), last)
-
-
-def _fits(row: Row, numeric: list[bool], counts: list[Counter[str]]) -> bool:
-    """Tell whether the text in a row is like that of the rest, as it is where there is no header."""
-    cells = zip(row, numeric, counts, strict=True)
-    return all(
-        number or seen[c.casefold()] > 1 or any(map(str.isdigit, c)) or not c for c, number, seen in cells
-    )
+    main = max((i for i in (last - 1, last) if i in used), key=lambda i: len(set(rows[i]) - {""}))
+    if main < last:
+        log.warning("Row %d is taken for units, and not for data.", last + 1)
+    return _named(rows, main, last)
 
 
 def _named(rows: list[list[str]], main: int, last: int) -> Layout:
@@ -164,6 +161,19 @@ def _empty(cells: Cells, rows: Any) -> NDArray[np.bool_]:
     return cells[rows] != cells[rows]
 
 
+def _told_apart(names: list[str], columns: list[Cells]) -> list[str]:
+    """Number the columns that share a name. The first keeps the name only if the rest are copies of it."""
+    first: dict[str, int] = {}
+    unclear = set()
+    for i, name in enumerate(names):
+        if first.setdefault(name, i) != i:
+            one, other = as_text(columns[first[name]]), as_text(columns[i])
+            if one.labels != other.labels or not np.array_equal(one.codes, other.codes):
+                unclear.add(name)
+    numbered = enumerate(distinct(names))
+    return distinct([f"{name} (1)" if name in unclear and first[name] == i else name for i, name in numbered])
+
+
 def assemble(layout: Layout, columns: Sequence[Cells]) -> Table:
     """Name the columns, and drop blank rows, nameless empty columns and a closing row of totals."""
     count = len(columns[0])
@@ -175,7 +185,7 @@ def assemble(layout: Layout, columns: Sequence[Cells]) -> Table:
             raise _too_wide(int(places[np.argmin(empty)]))
         if layout.headings[i] or not empty.all():
             kept.append(i)
-    names = distinct([layout.names[i] or f"Unnamed: {i}" for i in kept])
+    names = _told_apart([layout.names[i] or f"Unnamed: {i}" for i in kept], [columns[i] for i in kept])
     blank: Any = slice(None)
     for i in kept:
         blank = np.arange(count)[blank][_empty(columns[i], blank)]

@@ -3,10 +3,11 @@
 import gzip
 import io
 import os
+import re
 import sys
 import zipfile
 import zlib
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from subcube.errors import SubcubeError
@@ -14,9 +15,10 @@ from subcube.files import PathLike
 from subcube.models.limits import MAX_ROWS
 
 MAX_BYTES = 2**32
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 _CHUNK = 2**24
 _HELD = 2**27  # bytes unpacked before we know that the whole is within the limit
-_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp932", "cp949", "gb18030", "utf_16_le", "utf_16_be"]
+_CODE_PAGES = ["cp1251", "cp1253", "cp932", "cp949", "gb18030", "utf_16_le", "utf_16_be"]
 
 
 def _check_size(size: int) -> None:
@@ -62,7 +64,7 @@ def open_zip(content: bytes) -> zipfile.ZipFile:
     """Open a zip file whose members are, together, within the size limit."""
     try:
         archive = zipfile.ZipFile(io.BytesIO(content))
-    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+    except ZIP_ERRORS as error:
         raise SubcubeError("The file is damaged or cut short. Copy it again.") from error
     _check_size(sum(member.file_size for member in archive.infolist()))
     return archive
@@ -80,18 +82,18 @@ def as_utf8(content: bytes) -> bytes:
 
 
 def _decode(content: bytes) -> str:
-    try:
+    wide = b"\0" in content[:4096]
+    with suppress(UnicodeDecodeError):
         if content.startswith((b"\xff\xfe", b"\xfe\xff")):
             return content.decode("utf-32" if content[2:4] == b"\0\0" else "utf-16")
-        if b"\0" not in content[:4096]:
+        if not wide:
             return content.decode()
-    except UnicodeDecodeError:
-        pass
+    # A few accents are too little for a detector to go on: they are taken as Windows' Western code page.
+    with suppress(UnicodeDecodeError):
+        if not wide and not re.search(rb"[\x80-\xff]{4}", content[: 2**20]):
+            return content.decode("cp1252")
     from charset_normalizer import from_bytes
 
-    matches = from_bytes(content, cp_isolation=_CODE_PAGES)
-    # A table has too few accented words to tell the Latin code pages apart, so take the commonest.
-    western = [match for match in matches if "cp1252" in match.could_be_from_charset and b"\0" not in content]
-    if (best := western[0] if western else matches.best()) is None:
+    if (best := from_bytes(content, cp_isolation=_CODE_PAGES).best()) is None:
         raise SubcubeError("It is not text in an encoding that we know. Save it as CSV in UTF-8.")
     return str(best)

@@ -131,7 +131,7 @@ class _Job:
         elif (numbers := numbers_in(name, cells)) is None:
             label = may_label and is_identifier(name, cells)
             part = Unused(name, "identifier") if label else category(name, as_text(cells), self.weights)
-        elif may_label and is_identifier(name, numbers):
+        elif may_label and is_identifier(name, numbers, leading=self.prune and place == 0):
             part = Unused(name, "identifier")
         else:
             cells = numbers

@@ -57,6 +57,8 @@ def match(name: str, text: Text, levels: Sequence[Value], others: dict[Any, Any]
     keys = list(map(key, levels))
     sharing = Counter(keys)
     exact = {spell(level): position for position, level in enumerate(levels)}
+    if None in levels:
+        exact.setdefault("", levels.index(None))
     loose = others | {value: position for position, value in enumerate(keys) if sharing[value] == 1}
     found = []
     for position, label in enumerate(text.labels):

@@ -19,18 +19,20 @@ from subcube.models.cells import (
     bare,
     empty_cell,
     finite,
+    fold,
     key,
 )
 from subcube.models.columns import Levels, Site, Switch, Unused
 from subcube.models.limits import MAX_LENGTH, MAX_LEVELS, within
 
 _IDENTIFIER = re.compile(
-    r"(?i:(.*[ _.-])?(id|uid|uuid|idx|index|name)|#|no\.?|nr\.?|row|run|sample|unnamed: \d+)"
+    r"(?i:(.*[ _.-])?(id|uid|uuid|idx|index|name)|#|unnamed: \d+|key|serial"
+    r"|(row|run|sample|record|trial|experiment|config|strain|clone|well|obs|)[ _.]?(no\.?|nr\.?|num|number)?)"
     r"|.*[a-z](Id|ID)"
 )
-_SEQUENCE = re.compile(r"(?i)seq|geno|haplo|peptide|variant|binary|bits|dna|rna")
+_SEQUENCE = re.compile(r"(?i)(.*[ _.-])?(seq|sequence|genotype|haplotype|peptide|binary|bitstring|dna|rna)s?")
 _NUMBER_LIKE = re.compile(r"[-+<>~$€£ ]*[0-9][0-9 ']*([.,][0-9]+){0,2} ?[%$€£]?")
-_FEW = 24  # levels: enough for the amino acids
+FEW = 24  # levels: enough for the amino acids
 
 
 def sequence_length(name: str, cells: Cells) -> int:
@@ -38,16 +40,19 @@ def sequence_length(name: str, cells: Cells) -> int:
     if not isinstance(cells, Text):
         if cells.dtype.kind == "b" or not (top := cells.max()) >= 11:
             return 0
-        if top >= 2**53 and cells.dtype.kind == "f" and _SEQUENCE.search(name):
+        if top >= 2**53 and cells.dtype.kind == "f" and _SEQUENCE.fullmatch(name):
             raise SubcubeError(f"The sequences in {name!r} were rounded to numbers. Read them as text.")
         if any(label.strip("01") for label in as_text(cells[:32]).labels):
             return 0
     text = as_text(cells)
-    labels = [label for label in map(bare, text.labels) if label.casefold() not in ("", "n/a", "nan")]
+    labels = list(set(map(bare, text.labels)) - {"", "NA", "N/A", "n/a", "nan", "NaN"})
+    distinct = len(set(map(str.upper, labels)))
+    if distinct == 1 and len(labels) > 7:  # alleles told apart by case alone, as in AbC and aBc
+        distinct = len(labels)
     lengths = Counter(map(len, labels))
-    if max(lengths, default=0) < 2 or len(labels) < 2:
+    if max(lengths, default=0) < 2 or distinct < 2:
         return 0
-    length, hinted = max(lengths, key=lambda size: (lengths[size], size)), bool(_SEQUENCE.search(name))
+    length, hinted = max(lengths, key=lambda size: (lengths[size], size)), bool(_SEQUENCE.fullmatch(name))
     joined = "".join(labels).encode("ascii", "replace").upper()
 
     def only(letters: bytes) -> bool:
@@ -59,16 +64,16 @@ def sequence_length(name: str, cells: Cells) -> int:
         found = len(labels) >= 4 and sum(label.count("1") > 1 for label in labels) >= 1 + (len(labels) > 5)
         found, length = found or (hinted and len(lengths) == 1), max(lengths)
     elif only(b"0123456789"):
-        found = only(b"01") or (only(b"012") and (hinted or (padded and len(labels) > 3)))
+        found = only(b"01") or (only(b"012") and (hinted or (padded and distinct > 3)))
     elif length < 2 or lengths[length] < 0.9 * len(labels):
         found = False
-    elif only(b"ACGTUN-") and length > 2 and len(labels) > 3:
+    elif only(b"ACGTUN-") and length > 2 and distinct > 3:
         found = True
     elif only(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ-*._+01"):
         residues = only(b"ACDEFGHIKLMNPQRSTVWXY-*._")
-        varied = len(labels) > _FEW and (residues or len(set(joined)) <= 2 * length + 2 < 26)
-        simple = len(labels) > 7 and len(lengths) == 1 and _two_letters(labels)
-        found = simple or varied or (hinted and length > 2 and len(lengths) == 1 and len(labels) > 3)
+        varied = distinct > FEW and (residues or len(set(joined)) <= 2 * length + 2 < 26)
+        simple = distinct > 7 and len(lengths) == 1 and _two_letters(labels)
+        found = simple or varied or (hinted and length > 2 and len(lengths) == 1 and distinct > 3)
     else:
         found = False
     if found:
@@ -87,20 +92,27 @@ def is_blank(cells: Cells) -> bool:
     return bool(cells[0] != cells[0] and np.isnan(cells).all())
 
 
-def is_identifier(name: str, cells: Cells) -> bool:
-    """Tell whether a named column only labels the rows."""
+def is_identifier(name: str, cells: Cells, leading: bool = False) -> bool:
+    """Tell whether a named column only labels the rows.
+
+    Numbers need a name such as "id", or to be a file's `leading` column and count its rows.
+    """
     rows, hinted = len(cells), bool(_IDENTIFIER.fullmatch(name))
     if isinstance(cells, Text):
-        distinct = len(cells.labels)
-        if distinct > _FEW:
+        distinct = len(cells.labels if len(cells.labels) > 16 * MAX_LEVELS else set(map(fold, cells.labels)))
+        if distinct > FEW:
             return hinted or distinct > rows / 2
         return distinct == rows > (2 if hinted else 12)
-    if rows < 3 or len(set(cells[:3].tolist())) < 3 - 2 * hinted or (cells[:64] % 1).any():
+    if (
+        rows < 3
+        or len(set(cells[:3].tolist())) < 3 - 2 * hinted
+        or (cells[:64] != np.floor(cells[:64])).any()
+    ):
         return False
-    if not hinted and (rows < 30 or not rows - 1 <= float(cells.max()) - float(cells.min()) < 1.25 * rows):
+    if not hinted and not (leading and rows >= 30 and float(cells.max()) - float(cells.min()) < 1.25 * rows):
         return False
     distinct = len(np.unique(cells))
-    return distinct == rows or (hinted and distinct > max(_FEW, rows / 2))
+    return distinct == rows or (hinted and distinct > max(FEW, rows / 2))
 
 
 def looks_numeric(label: str) -> bool:
@@ -118,7 +130,7 @@ def numbers_in(name: str, cells: Cells) -> NDArray[Any] | None:
         sample = sorted(cells.labels)[:: -(-len(cells.labels) // 1000)]
         if sum(map(looks_numeric, sample)) > max(10, 0.8 * len(sample)) and not _IDENTIFIER.fullmatch(name):
             raise
-    if len(cells.labels) <= _FEW:
+    if len(cells.labels) <= FEW:
         _refuse_slip(name, cells)
     return None
 
