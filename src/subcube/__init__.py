@@ -12,6 +12,8 @@ _HOMES = {
     "Interactions": "analysis.attributions",
     "Optimum": "analysis.optimize",
     "Oracle": "access.oracle",
+    "OptimalTreeClassifier": "estimators.tree",
+    "OptimalTreeRegressor": "estimators.tree",
     "Polynomial": "models.polynomial",
     "PredictionGame": "api.prediction_game",
     "Result": "models.result",
