@@ -10,7 +10,7 @@ Rule = Callable[[list[tuple[int, int]]], tuple[int, float] | None]
 
 
 def _grown(rule: Rule, inputs: int) -> "sc.TreeDistribution":
-    """Build the tree whose node at a path tests ``rule(path)[0]``, which is on with chance ``rule(path)[1]``."""
+    """Build the tree in which `rule` gives, for a path, the next input and the chance that it is on."""
     splits, masses = [], []
 
     def visit(path: list[tuple[int, int]], mass: float) -> None:

@@ -128,7 +128,7 @@ def test_dimacs_names_and_projection(tmp_path):
         ("p cnf 2 2\n1 2 0\n", "promises 2"),
         ("p cnf 2 1\n0\n", "contradict"),
         ("p cnf 999999999 0\n", "limit"),
-        ("c 1 a\nc 2 a\np cnf 2 0\n", "same name"),
+        ("c 1 a\nc 2 a\np cnf 2 0\n", "named 'a'"),
     ],
 )
 def test_bad_dimacs(tmp_path, text, cause):

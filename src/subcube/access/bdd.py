@@ -29,13 +29,13 @@ class Diagram(NamedTuple):
 def compile_formula(formula: Formula, positions: Sequence[int]) -> Diagram:
     """Compile `formula`, whose variable v is input ``positions[v - 1]``, or is left open if that is -1."""
     try:
-        from oxidd.util import DDMemoryError
+        import oxidd  # noqa: F401
     except ImportError:
         raise SubcubeError("Constraints need OxiDD: pip install 'subcube[constraints]'.") from None
 
     for capacity in _CAPACITIES:
         for levels in _orders(formula):
-            with suppress(DDMemoryError):
+            with suppress(MemoryError):
                 return _compile(formula, positions, levels.tolist(), capacity)
     raise SubcubeError(
         f"These constraints need over {_CAPACITIES[-1]:,} nodes as a decision diagram. Number related "
@@ -44,7 +44,7 @@ def compile_formula(formula: Formula, positions: Sequence[int]) -> Diagram:
 
 
 def _orders(formula: Formula) -> Iterator[NDArray[np.int64]]:
-    """Propose a level for each variable: as written, then with the variables of each clause drawn together."""
+    """Propose a level for each variable: as written, then with those of each clause drawn together."""
     count = len(formula.names)
     yield np.arange(count)
     if formula.gates or not formula.clauses:
@@ -83,9 +83,7 @@ def _compile(formula: Formula, positions: Sequence[int], levels: list[int], capa
 
     def tidy() -> None:
         if manager.approx_num_inner_nodes() > 0.6 * capacity and manager.gc() < 0.1 * capacity:
-            from oxidd.util import DDMemoryError
-
-            raise DDMemoryError
+            raise MemoryError
 
     def level(literal: int) -> int:
         return levels[abs(literal) - 1] if abs(literal) <= len(levels) else -1

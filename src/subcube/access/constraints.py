@@ -16,8 +16,8 @@ from subcube.errors import SubcubeError
 from subcube.files import PathLike
 from subcube.kernels.diagram import leanings, log_shares, walk
 from subcube.models.encoding import Encoding
-from subcube.models.leaves import coin_flips
-from subcube.models.subcube import FREE, as_subcubes
+from subcube.models.leaves import coin_flips, repeated
+from subcube.models.subcube import as_subcubes
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Constraints:
     (('gzip', 'lzo', 'encrypt'), 3)
     >>> valid.contains([[1, 0, 1], [0, 1, 1]]).tolist()
     [True, False]
-    >>> valid([[FREE, 1, FREE]], np.random.default_rng(0)).tolist()
+    >>> valid([[-1, 1, -1]], np.random.default_rng(0)).tolist()
     [[False, True, False]]
     """
 
@@ -119,9 +119,9 @@ class Constraints:
         fixed = self._one(subcube)
         return np.abs(leanings(self._nodes, self._root, fixed, log_shares(self._nodes, fixed)))
 
-    def sample(self, count: int, seed: Any = None) -> NDArray[np.bool_]:
-        """Draw `count` solutions, independently and uniformly."""
-        return self(np.full((count, self.inputs), FREE, np.int8), np.random.default_rng(seed))
+    def sample(self, count: int, seed: Any = None, given: ArrayLike | None = None) -> NDArray[np.bool_]:
+        """Draw `count` solutions, independently and uniformly, from the whole cube or `given` one subcube."""
+        return self(repeated(count, self.inputs, given), np.random.default_rng(seed))
 
     def __call__(self, subcubes: ArrayLike, rng: np.random.Generator) -> NDArray[np.bool_]:
         """Draw one solution in each subcube."""
@@ -147,7 +147,7 @@ def _aligned(formula: Formula, encoding: Encoding) -> tuple[Formula, list[int]]:
     positions = [where.get(name, -1) for name in names]
     absent = [name for name in names if name not in where]
     from_file = formula.from_file
-    if from_file and (not any(formula.names) or encoding == Encoding.of(encoding.size)):
+    if from_file and (not any(formula.names) or not encoding.named):
         if len(names) != encoding.size:
             raise SubcubeError(
                 f"The file has {len(names)} variables and there are {encoding.size} inputs. To match them "

@@ -9,7 +9,7 @@ from subcube.errors import SubcubeError
 from subcube.files import PathLike
 
 Clause = tuple[int, ...]
-"""Literals of which one at least holds: v says that variable v, counted from 1, is on, and -v that it is off."""
+"""Literals of which one at least holds: v if variable v, counted from 1, is on, and -v if it is off."""
 
 MAX_VARIABLES = 20_000
 MAX_BYTES = 2**26

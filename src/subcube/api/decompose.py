@@ -29,6 +29,7 @@ from subcube.workers import ALL_CORES, Workers
 METHODS = ("exact", "monotone", "infest", "greedy-exact", "greedy-monotone", "greedy-infest")
 
 _FEWEST_TESTED = 32
+_METRIC = "total variation"
 
 
 def decompose(
@@ -93,8 +94,8 @@ def decompose(
         return job.of_rows(bits, encoding, budget)
     encoding = _encoding_of(source, inputs)
     if isinstance(source, Constraints) and method is None:
-        model, uniform = constrained_support(source, job.depth, deadline)
-        return Decomposition(model, 0, job.status(uniform), 0.0, "total variation", uniform=uniform)
+        model, error = constrained_support(source, job.depth, deadline)
+        return Decomposition(model, 0, job.status(not error), error, _METRIC, uniform=not error)
     if job.estimator == "exact":
         return job.of_known(source, encoding)
     return job.of_sampler(source, encoding, budget)
@@ -170,7 +171,7 @@ class _Job:
         return "time" if time.monotonic() >= self.deadline else "converged" if converged else "budget"
 
     def fitter(self, inputs: int) -> Fitter:
-        return Fitter(math.log(max(inputs, 1) / self.delta), self.depth, self.deadline, self.workers)
+        return Fitter(math.log(inputs / self.delta), self.depth, self.deadline, self.workers)
 
     def build(self, pool: influence.Influences) -> tuple[Splits, bool]:
         greedy = self.method != self.estimator
@@ -180,7 +181,8 @@ class _Job:
         self, model: TreeDistribution, plain: int, spent: int, done: Any, uniform: bool | None, tested: int
     ) -> Decomposition:
         noise = float(np.sqrt(model.masses * (1 - model.masses) / (2 * math.pi * plain)).sum())
-        return Decomposition(model, spent, self.status(done), noise, "total variation", tested, 0, uniform)
+        noise = noise if uniform else math.nan
+        return Decomposition(model, spent, self.status(done), noise, _METRIC, tested, 0, uniform)
 
     def of_known(self, source: Any, encoding: Encoding) -> Decomposition:
         if isinstance(source, TreeDistribution):
@@ -199,7 +201,9 @@ class _Job:
         model = TreeDistribution(splits, np.bincount(leaves, pool.weights, splits.size), encoding)
         left = pool.weights @ np.where(splits.subcubes[leaves] < 0, pool.scores, 0).sum(axis=1)
         status = self.status(finished and left <= 2 * self.eps)
-        return Decomposition(model, spent, status, 0.0, "total variation", uniform=bool(left < 1e-9))
+        return Decomposition(
+            model, spent, status, min(1.0, float(left) / 2), _METRIC, uniform=bool(left < 1e-9)
+        )
 
     def of_rows(self, bits: BitMatrix, encoding: Encoding, budget: int | None = None) -> Decomposition:
         if not bits.rows or not bits.inputs:
@@ -212,15 +216,16 @@ class _Job:
         if self.estimator == "exact":
             return self.of_pool(influence.exact(bits), encoding, bits.rows)
         if self.method is None and (listed := listed_support(bits, encoding, self.depth, self.deadline)):
-            return Decomposition(listed, bits.rows, "converged", 0.0, "total variation", uniform=True)
+            return Decomposition(listed, bits.rows, "converged", 0.0, _METRIC, uniform=True)
         tested = bits.rows // 8 if bits.rows >= 8 * _FEWEST_TESTED else 0
         fitted, finished = bits.take(order[tested:]), True
+        fitter = self.fitter(bits.inputs)
         if self.method is None:
-            splits = self.fitter(bits.inputs).fit(fitted, effort_for(bits), self.rng)
+            splits = fitter.fit(fitted, effort_for(bits), self.rng)
         else:
             splits, finished = self.build(influence.monotone(fitted, self.delta))
         uniform = p_value(bits.take(order[:tested]), splits, self.rng) > self.delta if tested else None
-        model = with_masses(splits, bits, encoding)
+        model = with_masses(splits if self.method else fitter.refine(splits, bits), bits, encoding)
         return self.result(model, bits.rows, bits.rows, finished and uniform, uniform, tested)
 
     def of_sampler(self, sampler: Any, encoding: Encoding, budget: int | None) -> Decomposition:

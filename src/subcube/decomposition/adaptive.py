@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from subcube.access.sampler import Draws
-from subcube.decomposition.likelihood import likeliest
+from subcube.decomposition.likelihood import likeliest, refined
 from subcube.decomposition.parities import hidden
 from subcube.decomposition.probes import e_values, probe
 from subcube.decomposition.uniformity import p_value
@@ -23,7 +23,9 @@ log = logging.getLogger(__name__)
 
 _MOST_PARITIES = 64
 _MOST_SUSPECTS = 40
+_LARGE = 128  # leaves
 _FIRST_ROUND = 1024
+_DOUBT = 2.0  # nats by which any tree has to beat one leaf: most uniform data should stay whole
 
 
 @dataclass
@@ -55,7 +57,7 @@ class Fitter:
         splits, gain = self._likeliest(bits, effort)
         # A large tree is not waiting for one more parity, and each round of it is dear.
         rounds = 0
-        while rounds < (12 if splits.size < 128 else 1) and time.monotonic() < self.deadline:
+        while rounds < (12 if splits.size < _LARGE else 1) and time.monotonic() < self.deadline:
             rounds += 1
             tested = [v for v in dict.fromkeys(splits.preorder) if v != LEAF][: len(suspects) and 16]
             ranked = list(dict.fromkeys([*suspects, *tested]))
@@ -65,14 +67,23 @@ class Fitter:
                     if better > gain + 1e-6:
                         splits, gain = refitted, better
                         break
-                if splits.size >= 128 or time.monotonic() > self.deadline:
+                if splits.size >= _LARGE or time.monotonic() > self.deadline:
                     return splits
             else:
                 break
         return splits
 
     def _likeliest(self, bits: BitMatrix, effort: float) -> tuple[Splits, float]:
-        return likeliest(bits, self.known, self.parities, self.depth, self.price, effort, self.deadline)
+        splits, gain = likeliest(
+            bits, self.known, self.parities, self.depth, self.price, effort, self.deadline
+        )
+        return (splits, gain) if gain > _DOUBT else (Splits([LEAF], bits.inputs), 0.0)
+
+    def refine(self, splits: Splits, bits: BitMatrix) -> Splits:
+        """Add to a small tree the splits that show once there are more rows."""
+        if not 1 < splits.size < _LARGE:
+            return splits
+        return refined(splits, bits, self.depth, self.price)
 
     def _note(self, terms: list[Term]) -> bool:
         """Remember these parities, and tell whether any is news."""
@@ -125,7 +136,7 @@ def from_sampler(
 ) -> tuple[TreeDistribution, int, bool | None, int, bool]:
     """Double the draws until two rounds agree within `eps` and the leaves pass their test.
 
-    Returns the model, its plain draws, the verdict of its test, the draws behind that, and whether it converged.
+    Returns the model, its plain draws, the verdict of its test, the draws tested, and whether it converged.
     """
     enough = enough_draws(draws.inputs, eps, delta)
     goal = min(enough, draws.budget - draws.budget // 16)
@@ -138,7 +149,7 @@ def from_sampler(
             reserve = min(draws.left, max(64, draws.used // 15))
             verdict, fresh, tested = check(draws, reserve, model.splits, delta)
             rows = joined(rows, fresh)
-            model = with_masses(model.splits, rows, encoding)
+            model = with_masses(fitter.refine(model.splits, rows), rows, encoding)
             settled = goal >= enough and bool(verdict) and model.total_variation(previous) <= eps
             goal = min(2 * goal, draws.budget - draws.budget // 16)
             if settled or draws.late or goal - draws.used < max(64, draws.used // 8):

@@ -6,7 +6,7 @@ neighbour along i. So one pool of points, each with a score for each input, serv
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,12 +37,15 @@ class Influences:
         Their mean in a subcube estimates an input's influence there, up to its sign.
     noise : float
         Bounds the sum of c scores of an input that has no influence by ``noise * sqrt(c)``.
+    idle : tuple
+        Inputs known to have no influence anywhere, which the pool does not vary.
     """
 
     bits: BitMatrix
     weights: NDArray[np.float64]
     scores: NDArray[np.generic]
     noise: float = 0.0
+    idle: tuple[int, ...] = ()
 
     def weighted(self, node: Node) -> NDArray[np.float64]:
         """Give each input's influence in `node`, times the node's share of the cube; 0 within the noise."""
@@ -56,7 +59,7 @@ class Influences:
     def inside(self, subcube: NDArray[np.int8]) -> NDArray[np.float64]:
         """Give each input's influence on f restricted to `subcube`."""
         node = Node((), self.bits.valid)
-        for variable in np.flatnonzero(subcube != FREE).tolist():
+        for variable in np.setdiff1d(np.flatnonzero(subcube != FREE), np.array(self.idle, int)).tolist():
             node = node.split(variable, self.bits)[subcube[variable]]
         return 2.0 ** len(node.path) * self.weighted(node)
 
@@ -87,8 +90,9 @@ def of_distribution(model: TreeDistribution) -> Influences:
     logs = model.evaluate(points)
     masses = np.exp(logs - logs.max())
     pool = exact(points.take(masses > 0), masses[masses > 0])
-    pool.scores[:, np.setdiff1d(np.arange(model.inputs), relevant)] = 0
-    return pool
+    idle = np.setdiff1d(np.arange(model.inputs), relevant)
+    pool.scores[:, idle] = 0
+    return replace(pool, idle=tuple(idle.tolist()))
 
 
 def _cube(varying: NDArray[np.int64], inputs: int) -> BitMatrix:

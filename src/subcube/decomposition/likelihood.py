@@ -15,7 +15,6 @@ from subcube.models.splits import LEAF, MAX_DEPTH, Splits
 from subcube.search.driver import search
 from subcube.search.objective import Node, Objective
 
-MOST_NODES = 2**13
 _CALL = 40_000  # the time of one call from Python, in operations on words
 
 
@@ -41,6 +40,8 @@ class Likelihood(Objective):
         self.scale = float(bits.rows)
         self.least = min(price, math.log(bits.inputs) + 1)
         self.width, self.deadline = 0, math.inf
+        # Sparse, wide rows need long chains of splits.
+        self.most = min(max(2**13, bits.inputs**2), 2**16)
         self.layout = flatten(parities)
         columns = np.vstack([bits.words, bits.parities(parities).words]) if parities else bits.words
         self.columns = np.array(columns.T, order="C")
@@ -55,7 +56,7 @@ class Likelihood(Objective):
         free = np.ones(self.bits.inputs, bool)
         free[[variable for variable, _ in node.path]] = False
         start = (self.columns, *self.layout, node.rows, free, self.depth - len(node.path))
-        while (grown := grow(*start, self.price, self.least, MOST_NODES))[0] < 0:
+        while (grown := grow(*start, self.price, self.least, self.most))[0] < 0:
             self.price = self.least = 1.5 * self.price
         return Grown(*grown)
 
@@ -101,3 +102,28 @@ def likeliest(
         if price - found.cost >= grown.gain:
             return Splits(np.append(chosen, LEAF)[found.splits.variables], bits.inputs), price - found.cost
     return Splits(grown.preorder.tolist(), bits.inputs), grown.gain
+
+
+def refined(splits: Splits, bits: BitMatrix, depth: int, price: float) -> Splits:
+    """Split leaves once more, the more readily the more of the nodes at their depth are split already.
+
+    Splitting a uniform leaf leaves it uniform, so a test of uniformity that the tree passed still stands.
+    """
+    leaves = np.bincount(list(map(len, splits.paths)))
+    inner = np.zeros(len(leaves))
+    for level in range(len(leaves) - 1, 0, -1):
+        inner[level - 1] = (inner[level] + leaves[level]) / 2
+    # The leaf in question does not count against itself.
+    prices = price - np.clip(np.log((inner + 0.25) / np.maximum(leaves - 0.75, 0.25)) + 1, -2, 3)
+    objective = Likelihood(bits, [], depth, price)
+    preorder, waiting = [], [Node((), bits.valid)]
+    for variable in splits.preorder:
+        node = waiting.pop()
+        if variable == LEAF:
+            objective.price = objective.least = max(2.0, prices[len(node.path)])
+            objective.depth = min(len(node.path) + 1, depth, MAX_DEPTH)
+            preorder += objective.greedy(node).preorder.tolist()
+        else:
+            preorder.append(variable)
+            waiting += node.split(variable, bits)[::-1]
+    return Splits(preorder, bits.inputs)

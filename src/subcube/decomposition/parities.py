@@ -20,7 +20,7 @@ _MOST_HALVES = 2**21
 
 
 class Region(NamedTuple):
-    """Rows that would be fair coins in the `inputs` listed, were the leaves uniform; and a share of the work."""
+    """Rows that uniform leaves would make fair coins in the `inputs` listed, and a share of the work."""
 
     bits: BitMatrix
     inputs: NDArray[np.intp]

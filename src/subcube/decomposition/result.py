@@ -16,8 +16,8 @@ class Decomposition(Result[TreeDistribution]):
         Whether the leaves passed a test of uniformity on `held_out` draws that played no part in choosing
         them, or are uniform by construction. None if there were too few draws to test.
     error : float
-        The total variation that noise in the leaves' masses is expected to add; 0 for exact masses.
-        It does not count unevenness inside the leaves.
+        The total variation from the source. From draws, it is what noise in the masses is expected to
+        cause, and NaN unless the leaves are `uniform`. From exact influences, it is an upper bound.
     """
 
     uniform: bool | None = None

@@ -16,13 +16,13 @@ from subcube.models.split import replicates
 from subcube.search.driver import search
 from subcube.search.objective import Node
 
-_MOST_NODES = 2**16
+_MOST_NODES = 2**18
 _MOST_CELLS = 2**25
 _MOST_LEAVES = 2**10
 
 
 def listed_support(
-    bits: BitMatrix, encoding: Encoding, depth: int, deadline: float, *, insist: bool = False
+    bits: BitMatrix, encoding: Encoding, depth: int, deadline: float
 ) -> TreeDistribution | None:
     """Cover exactly the rows, if they are a list of the valid inputs and not a sample; otherwise None.
 
@@ -30,7 +30,7 @@ def listed_support(
     description. So a list is a table whose rows all occur equally often, and have few leaves or few rules.
     """
     counts = np.bincount(replicates(bits))
-    if not insist and (counts.min() < counts.max() or not _crowded(bits, counts[0])):
+    if counts.min() < counts.max() or not _crowded(bits, counts[0]):
         return None
     pool = exact(bits)
     objective = TotalInfluence(pool.weighted, pool.bits, most=_MOST_NODES, deadline=deadline)
@@ -40,8 +40,9 @@ def listed_support(
     model = TreeDistribution(
         found.splits, np.bincount(found.splits.route(bits), minlength=found.splits.size), encoding
     )
-    few_rules = len(counts) // 8
-    short = insist or model.size <= 0.4 * len(counts) or len(model.exclusions(few_rules)) < few_rules
+    few_rules = max(len(counts) // 8, min(len(counts), 2 * bits.inputs) * 3 // 4)
+    few_rules += sum(math.comb(len(group), 2) + 1 for group in encoding.one_hot)
+    short = model.size <= 0.4 * len(counts) or len(model.exclusions(few_rules)) < few_rules
     return model if short else None
 
 
@@ -80,15 +81,15 @@ class _Invalid(TotalInfluence):
 
 def constrained_support(
     constraints: Constraints, depth: int, deadline: float
-) -> tuple[TreeDistribution, bool]:
-    """Decompose constraints with exact masses, and tell whether every leaf with mass is wholly valid.
+) -> tuple[TreeDistribution, float]:
+    """Decompose constraints with exact masses, and give the total variation: 0 if no invalid row has mass.
 
     Where an exact tree would be too large, the lightest subcubes are left unsplit.
     """
     for least_mass in (0.0, 1 / _MOST_LEAVES):
-        objective = _Invalid(constraints, least_mass, 2**17 if least_mass else 2**14, deadline)
+        objective = _Invalid(constraints, least_mass, 2**17 if least_mass else 2**13, deadline)
         found = search(objective, objective.candidates, constraints.inputs, min(depth, DEEPEST), width=1)
         if not objective.exhausted or time.monotonic() > deadline:
             break
     shares, masses = np.array([objective.share_and_mass(Node(path)) for path in found.splits.paths]).T
-    return TreeDistribution(found.splits, masses, constraints.encoding), not shares[masses > 0].any()
+    return TreeDistribution(found.splits, masses, constraints.encoding), abs(float(masses @ np.expm1(shares)))

@@ -1,13 +1,15 @@
-"""Pair counts, mutual information and the spanning forest of a Chow-Liu tree."""
+"""Chow-Liu trees: pair counts, mutual information, the spanning forest and its smoothed chances."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from subcube.kernels.jit import kernel, popcount
-from subcube.kernels.parity import Ints, Words
+from subcube.kernels.parity import Floats, Ints, Words
 
 Counts = NDArray[np.int32]
 Singles = NDArray[np.float32]
+
+_RAREST = 1e-12  # so that one minus a chance is never 0
 
 
 @kernel
@@ -27,7 +29,7 @@ def pair_counts(words: Words) -> Counts:
 
 
 @kernel
-def information(pairs: Counts, rows: int, x_log_x: NDArray[np.float64]) -> Singles:
+def information(pairs: Counts, rows: int, x_log_x: Floats) -> Singles:
     """Give `rows` times the mutual information of each two inputs. ``x_log_x[c]`` is ``c * log(c)``."""
     inputs = len(pairs)
     out = np.zeros((inputs, inputs), np.float32)
@@ -72,14 +74,67 @@ def spanning_forest(weights: Singles, free: NDArray[np.bool_]) -> Ints:
 
 
 @kernel
-def edge_counts(pairs: Counts, rows: int, parents: Ints) -> NDArray[np.float64]:
+def edge_counts(words: Words, rows: int, parents: Ints) -> Floats:
     """Count the rows by input, value of its parent (off, for a root) and its own value."""
     out = np.zeros((len(parents), 2, 2))
     for i in range(len(parents)):
-        parent = parents[i]
-        if parent >= 0:
-            out[i, 1, 1] = pairs[i, parent]
-            out[i, 1, 0] = pairs[parent, parent] - pairs[i, parent]
-        out[i, 0, 1] = pairs[i, i] - out[i, 1, 1]
-        out[i, 0, 0] = rows - pairs[i, i] - out[i, 1, 0]
+        own, above = words[i], words[max(parents[i], 0)]
+        ones = both = upper = 0
+        for w in range(len(own)):
+            ones += popcount(own[w])
+            upper += popcount(above[w])
+            both += popcount(own[w] & above[w])
+        if parents[i] < 0:
+            both = upper = 0
+        out[i, 0, 0], out[i, 0, 1] = rows - upper - ones + both, ones - both
+        out[i, 1, 0], out[i, 1, 1] = upper - both, both
     return out
+
+
+@kernel
+def shrink(priors: Floats, counts: Floats, tilt: float, strength: float) -> Floats:
+    """Update conditional chances by `counts`, after multiplying their odds by `tilt`.
+
+    ``priors[0]`` holds the chances, worth `strength` rows. ``priors[1]`` holds each cell's chance as it
+    would be had one row of that cell never been seen, here or above.
+    """
+    out = np.empty_like(priors)
+    for left_out in range(2):
+        for i in range(len(counts)):
+            for side in range(2):
+                total = max(counts[i, side, 0] + counts[i, side, 1] - left_out, 0) + strength
+                for on in range(2):
+                    chance = priors[left_out, i, side, on]
+                    tilted = chance * tilt if on else chance / tilt
+                    tilted /= tilted + 1 - chance
+                    seen = max(counts[i, side, on] - left_out, 0)
+                    out[left_out, i, side, on] = max((seen + strength * tilted) / total, _RAREST)
+    return out
+
+
+@kernel
+def common_tilt(priors: Floats, counts: Floats, free: NDArray[np.bool_]) -> float:
+    """Find the one factor on the odds of all free inputs that fits `counts` best, by Newton's method."""
+    tilt = 1.0
+    for _ in range(3):
+        slope, curvature = 0.0, 10.0
+        for i in range(len(counts)):
+            for side in range(2 if free[i] else 0):
+                rows, on = counts[i, side, 0] + counts[i, side, 1], tilt * priors[0, i, side, 1]
+                chance = on / (on + priors[0, i, side, 0])
+                slope += counts[i, side, 1] - rows * chance
+                curvature += rows * chance * (1 - chance)
+        tilt *= np.exp(min(max(slope / curvature, -1.0), 1.0))
+    return tilt
+
+
+@kernel
+def left_out_score(chances: Floats, counts: Floats, free: NDArray[np.bool_]) -> float:
+    """Sum the log-likelihood of each row under the chances that `shrink` gave without it."""
+    total = 0.0
+    for i in range(len(counts)):
+        for side in range(2 if free[i] else 0):
+            for on in range(2):
+                if counts[i, side, on] > 0:
+                    total += counts[i, side, on] * np.log(chances[1, i, side, on])
+    return total

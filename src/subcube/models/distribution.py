@@ -1,7 +1,6 @@
 """Tree distributions: a partition of the cube into subcubes, each with a mass and a density inside."""
 
 import math
-import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -14,10 +13,11 @@ from subcube.kernels.sampling import draw
 from subcube.models.base import Model
 from subcube.models.bits import BitMatrix
 from subcube.models.encoding import Encoding
-from subcube.models.leaves import Forests, coin_flips
+from subcube.models.exclusions import exclusions, in_words
+from subcube.models.leaves import Forests, coin_flips, repeated
 from subcube.models.limits import MAX_CELLS, within
 from subcube.models.splits import Splits
-from subcube.models.subcube import FREE, as_subcubes
+from subcube.models.subcube import as_subcubes
 
 _NO_FORESTS = (np.zeros((0, 0), np.int64), np.zeros((0, 0), np.int64), np.zeros((0, 0, 2)))
 _NO_FORESTS[1].flags.writeable = _NO_FORESTS[2].flags.writeable = False  # one compiled signature for both
@@ -52,14 +52,14 @@ class TreeDistribution(Model):
     >>> print(model)
     A distribution on 2 subcubes, uniform in each
       if log: 75%
-      if not log and not verbose: 25%
+      if not log: 25%
     Never:
       not log and verbose
     >>> np.exp(model.log_prob([[0, 0, 1], [0, 1, 1]])).round(3).tolist()
     [0.125, 0.0]
     >>> model.marginals().tolist()
     [0.75, 0.375, 0.5]
-    >>> model([[FREE, 1, 0]], np.random.default_rng(0)).tolist()
+    >>> model([[-1, 1, 0]], np.random.default_rng(0)).tolist()
     [[True, True, False]]
     """
 
@@ -142,11 +142,7 @@ class TreeDistribution(Model):
 
     def sample(self, count: int, seed: Any = None, given: ArrayLike | None = None) -> NDArray[np.bool_]:
         """Draw `count` rows of bits, from the whole cube or `given` one subcube."""
-        if operator.index(count) < 0:
-            raise SubcubeError(f"Cannot draw {count} rows.")
-        within(count * self.inputs, MAX_CELLS, "cells to draw", "Draw them in batches.")
-        subcube = as_subcubes(np.full(self.inputs, FREE) if given is None else given, self.inputs)
-        return self(np.broadcast_to(subcube, (count, self.inputs)), np.random.default_rng(seed))
+        return self(repeated(count, self.inputs, given), np.random.default_rng(seed))
 
     def sample_table(self, count: int, seed: Any = None) -> dict[str, NDArray[Any]]:
         """Draw `count` rows in the users' values, as one array for each column.
@@ -200,45 +196,18 @@ class TreeDistribution(Model):
         return min(1.0, float(total) / 2)
 
     def exclusions(self, limit: int | None = None) -> list[NDArray[np.int8]]:
-        """List subcubes that together cover all the empty leaves, each widened as far as it stays empty.
+        """List subcubes that together hold every row of probability 0, each as wide as it can be.
 
-        The widest come first. With `limit`, the list stops at that many.
+        The widest come first. Bits that no value of a column gives, such as two levels at once, are not
+        listed. With `limit`, the list stops at that many.
         """
-        empty = np.flatnonzero(self.masses == 0)
-        uncovered = self.subcubes[empty[np.argsort(self._depths[empty], kind="stable")]]
-        occupied, found = self.subcubes[self.masses > 0], []
-        while len(uncovered) and len(found) != limit:
-            wide = uncovered[0].copy()
-            fixed = np.flatnonzero(wide != FREE)
-            fixed = fixed[np.argsort(wide[fixed], kind="stable")]  # rules read best without negations
-            apart = occupied[:, fixed] == 1 - wide[fixed]
-            reasons = apart.sum(axis=1)
-            for variable, column in zip(fixed, apart.T, strict=True):
-                if (reasons > column).all():
-                    wide[variable], reasons = FREE, reasons - column
-            found.append(wide)
-            uncovered = uncovered[(uncovered[:, wide != FREE] != wide[wide != FREE]).any(axis=1)]
-        return sorted(found, key=lambda subcube: np.count_nonzero(subcube != FREE))
+        return exclusions(self.splits, self.masses > 0, self.encoding, limit)
 
     def describe(self, limit: int | None = None) -> str:
-        def words(path: Iterable[tuple[int, Any]]) -> str:
-            return " and ".join(self.encoding.literal(variable, on) for variable, on in path)
-
         inside = {"uniform": "uniform", "product": "with independent inputs", "chow-liu": "a Chow-Liu tree"}
         where = "1 subcube, {} in it" if self.size == 1 else f"{self.size:,} subcubes, {{}} in each"
-        lines = ["A distribution on " + where.format(inside[self.leaves])]
-        heaviest = np.argsort(-self.masses, kind="stable")[: self.size]
-        for leaf in heaviest[:limit]:
-            condition = words(self.splits.paths[leaf])
-            lines.append(f"  {'if ' + condition if condition else 'always'}: {100 * self.masses[leaf]:.3g}%")
-        if len(rest := heaviest[len(lines) - 1 :]):
-            lines.append(f"  and {len(rest):,} more: {100 * self.masses[rest].sum():.3g}%")
-        most = None if limit is None else 10 * limit
-        if never := self.exclusions(most):
-            lines.append("Never:")
-            lines += ["  " + words((i, cube[i]) for i in np.flatnonzero(cube != FREE)) for cube in never]
-            lines += ["  and perhaps more"] * (len(never) == most)
-        return "\n".join(lines)
+        head = "A distribution on " + where.format(inside[self.leaves])
+        return "\n".join([head, *in_words(self.splits, self.masses, self.encoding, limit)])
 
     def to_record(self) -> Any:
         record = self.Record(list(self.splits.preorder), self.masses.tolist())

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from subcube.errors import SubcubeError
 from subcube.kernels.sampling import log_chances
 from subcube.models.bits import unpack
-from subcube.models.subcube import FREE
+from subcube.models.limits import MAX_CELLS, within
+from subcube.models.subcube import FREE, as_subcubes
 
 
 def coin_flips(subcubes: NDArray[np.int8], rng: np.random.Generator) -> NDArray[np.bool_]:
@@ -16,6 +17,17 @@ def coin_flips(subcubes: NDArray[np.int8], rng: np.random.Generator) -> NDArray[
     words = rng.integers(2**64, size=-(-subcubes.size // 64), dtype=np.uint64)
     coins = unpack(words, subcubes.size).reshape(subcubes.shape)
     return np.ascontiguousarray((coins & (subcubes == FREE)) | (subcubes == 1))
+
+
+def repeated(count: int, inputs: int, given: ArrayLike | None = None) -> NDArray[np.int8]:
+    """Ask for `count` draws from one subcube, by default the whole cube."""
+    if not isinstance(count, int | np.integer) or count < 0:
+        raise SubcubeError(f"The number of rows to draw must be a whole number, 0 or more, not {count!r}.")
+    within(int(count) * inputs, MAX_CELLS, "cells to draw", "Draw them in batches.")
+    subcube = as_subcubes(np.full(inputs, FREE) if given is None else given, inputs)
+    if subcube.size != inputs:
+        raise SubcubeError("`given` is one subcube. For several, call the sampler itself.")
+    return np.broadcast_to(subcube, (count, inputs))
 
 
 class Forests:

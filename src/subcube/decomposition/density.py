@@ -1,0 +1,85 @@
+"""Fitting a tree density for prediction: the kind of leaves is chosen, and every mass is smoothed."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from subcube.decomposition.adaptive import Fitter, effort_for, with_masses
+from subcube.decomposition.cutset import cutset_network
+from subcube.decomposition.likelihood import Likelihood
+from subcube.decomposition.support import listed_support
+from subcube.errors import SubcubeError
+from subcube.models.bits import BitMatrix
+from subcube.models.distribution import TreeDistribution
+from subcube.models.encoding import Encoding
+from subcube.models.splits import LEAF, MAX_DEPTH, Splits
+from subcube.search.objective import Node
+from subcube.workers import ALL_CORES, Workers
+
+LEAVES = ("auto", "uniform", "product", "chow-liu")
+
+# Nats per row. A simpler kind of leaf is fitted in full only if a quick estimate comes this close.
+_CLOSE_PRODUCT, _CLOSE_UNIFORM = 0.05, 1.5
+_SIMPLER = 0.01  # and is kept if it then comes this close, which is within the error of the estimates
+
+
+def fit_density(
+    bits: BitMatrix,
+    encoding: Encoding,
+    leaves: str = "auto",
+    max_depth: int | None = None,
+    exact_support: bool = False,
+    *,
+    seed: Any = 0,
+    workers: Workers = ALL_CORES,
+) -> TreeDistribution:
+    """Fit a density to rows; `subcube.TreeDensity` describes the options."""
+    if leaves not in LEAVES:
+        raise SubcubeError(f"leaves must be one of {', '.join(LEAVES)}, not {leaves!r}.")
+    if max_depth is not None and not (isinstance(max_depth, int | np.integer) and max_depth >= 0):
+        raise SubcubeError(f"max_depth must be a whole number, 0 or more, not {max_depth!r}.")
+    if exact_support and leaves not in ("auto", "uniform"):
+        raise SubcubeError(f"exact_support needs uniform leaves, not {leaves}.")
+    if not bits.inputs:
+        return TreeDistribution([LEAF], [1], encoding)
+    depth = MAX_DEPTH if max_depth is None else min(int(max_depth), MAX_DEPTH)
+    price = math.log(bits.inputs) + 2
+
+    def uniform_splits() -> Splits:
+        fitter = Fitter(price, depth, workers=workers)
+        return fitter.fit(bits, effort_for(bits) / 16, np.random.default_rng(seed))
+
+    if exact_support:
+        listed = listed_support(bits, encoding, depth, math.inf)
+        return listed or with_masses(uniform_splits(), bits, encoding)
+    if leaves == "uniform":
+        return _smoothed(uniform_splits(), bits, encoding)[0]
+    best, score, edges = cutset_network(bits, encoding, leaves != "product", depth)
+    if leaves != "auto":
+        return best
+    margin = _SIMPLER * bits.rows
+    if edges < _CLOSE_PRODUCT * bits.rows:
+        model, other, _ = cutset_network(bits, encoding, False, depth)
+        best, score = (model, max(score, other)) if other >= score - margin else (best, score)
+    flat = -bits.rows * bits.inputs * math.log(2)
+    quick = Likelihood(bits, [], depth, price).greedy(Node((), bits.valid))
+    if flat + quick.gain > score - _CLOSE_UNIFORM * bits.rows:
+        model, other = _smoothed(uniform_splits(), bits, encoding)
+        best = model if other - price * (model.size - 1) >= score - margin else best
+    return best
+
+
+def _smoothed(splits: Splits, bits: BitMatrix, encoding: Encoding) -> tuple[TreeDistribution, float]:
+    """Add half a row to each side of every split. Returns the model and the rows' log-likelihood."""
+    counts = np.bincount(splits.route(bits), minlength=splits.size)
+    nodes = list(zip(splits.preorder, splits.children.tolist(), strict=True))
+    rows, masses = [0] * len(nodes), [1.0] * len(nodes)
+    for node, (variable, (off, on)) in reversed(list(enumerate(nodes))):
+        rows[node] = int(counts[off]) if variable == LEAF else rows[off] + rows[on]
+    for node, (variable, sides) in enumerate(nodes):
+        for side in sides if variable != LEAF else ():
+            masses[side] = masses[node] * (rows[side] + 0.5) / (rows[node] + 1)
+    at_leaves = np.array(masses)[splits.variables == LEAF]
+    free = bits.inputs - np.array(list(map(len, splits.paths)))
+    return TreeDistribution(splits, at_leaves, encoding), counts @ (np.log(at_leaves) - free * math.log(2))
