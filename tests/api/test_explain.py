@@ -117,7 +117,7 @@ def test_a_sparse_function_of_many_inputs_is_recovered(rng):
     assert dict(sc.explain(model.predict, 300, 600)) == pytest.approx(dict(sc.interactions(model)), abs=1e-8)
 
 
-def test_cross_fitting_is_unbiased(monkeypatch):
+def test_cross_fitting_knows_its_errors(monkeypatch):
     monkeypatch.setattr(module, "_SURROGATE_PLAYERS", 1)
     model = smooth_model(16)
     found = sc.explain(model.predict, 16, 500)

@@ -13,6 +13,7 @@ import numpy as np
 
 from subcube.analysis.indices import Table, named
 from subcube.errors import SubcubeError
+from subcube.models import markup
 from subcube.models.bits import Term
 
 
@@ -151,6 +152,8 @@ class Interactions(Mapping[Term, float]):
     def title(self) -> str:
         """Name the index in words."""
         higher = self.index == "shapley" and self.max_order > 1
+        if self.index.endswith("epistasis") and self.max_order == 1:
+            return "Mean effects" if self.index == "epistasis" else "Effects at the reference"
         return f"Shapley interactions ({self.max_order}-SII)" if higher else named(self.index).title
 
     def describe(self, limit: int | None = None) -> str:
@@ -169,3 +172,8 @@ class Interactions(Mapping[Term, float]):
 
     def __repr__(self) -> str:
         return self.describe(limit=20)
+
+    def _repr_html_(self) -> str:
+        head, *_, last = (self.describe(limit=20) + "\n" * (len(self) <= 20)).split("\n")
+        rows = [(self.name(term), self[term], self.errors[term]) for term in self.largest(20)]
+        return markup.block([markup.element("p", head), markup.bars(rows), markup.element("p", last)])

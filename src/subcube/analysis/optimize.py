@@ -21,7 +21,8 @@ from subcube.models.encoding import Encoding
 
 log = logging.getLogger(__name__)
 
-MAX_ENUMERATED = 2**22
+MAX_ENUMERATED = 2**24
+_AT_ONCE = 2**20
 
 Rows = list[NDArray[np.bool_]]
 
@@ -113,12 +114,16 @@ def optimize(
         raise SubcubeError(f"`time_limit` must be a positive number of seconds, not {time_limit!r}.")
     function, sign, top = response(model, label), 1 if goal == "max" else -1, whole_number("top", top)
     players, validity = Players(model.encoding), Validity(model, constraints, extrapolate)
-    if players.combinations(players.of(function.used | validity.bits)) <= MAX_ENUMERATED:
-        rows, bound = _enumerate(function, sign, players, validity, top), -np.inf
-    else:
+    size, seconds = players.combinations(players.of(function.used | validity.bits)), time_limit or np.inf
+    rows: Rows = []
+    bound, listable = np.inf, size <= MAX_ENUMERATED
+    if size > _AT_ONCE and not (listable and any(piece.terms is None for piece in function.pieces)):
+        # The solver is instant on a sparse model, and far slower than enumeration on a dense one.
         rows, bound = _solve(
-            function, sign, players, validity, top, time.monotonic() + (time_limit or np.inf)
+            function, sign, players, validity, top, min(seconds, 1.0) if listable else seconds
         )
+    if listable and bound > -np.inf:
+        rows, bound = _enumerate(function, sign, players, validity, top), -np.inf
     if not rows and bound > -np.inf:
         raise SubcubeError("The solver found no valid input in time. Allow it a longer time limit.")
     if not rows:
@@ -160,12 +165,12 @@ def _enumerate(function: Response, sign: int, players: Players, validity: Validi
 
 
 def _solve(
-    function: Response, sign: int, players: Players, validity: Validity, top: int, deadline: float
+    function: Response, sign: int, players: Players, validity: Validity, top: int, seconds: float
 ) -> tuple[Rows, float]:
     """Search the pieces, the most promising first. Also bound the signed value of all that is unsearched."""
     from subcube.analysis.programme import Programme
 
-    pieces = function.pieces
+    pieces, deadline = function.pieces, time.monotonic() + seconds
     if any(piece.terms is None for piece in pieces):
         raise SubcubeError(
             f"{function.name} is not a function of one polynomial, and its inputs have over "

@@ -110,7 +110,9 @@ class Players:
         if hasattr(row, "to_dict") and np.ndim(row) == 1:  # a row of a pandas frame
             row = row.to_dict()
         if isinstance(row, Mapping):
-            row = {name: np.atleast_1d(value) for name, value in row.items()}
+            row = {
+                name: [value] if np.isscalar(value) or value is None else value for name, value in row.items()
+            }
         elif not is_frame(row) and np.ndim(row) < 2:
             row = [[row] if np.ndim(row) == 0 else list(row)]
         flags = self.encoding.encode(row).to_rows()

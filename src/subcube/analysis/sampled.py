@@ -1,5 +1,6 @@
 """Unbiased differences of a model that is cheap to evaluate, but has no closed form."""
 
+import logging
 from itertools import combinations, islice, product
 from math import comb, prod
 from typing import Any
@@ -12,6 +13,8 @@ from subcube.analysis.response import Response
 from subcube.errors import SubcubeError
 from subcube.kernels.parity import Floats
 from subcube.models.bits import BitMatrix
+
+log = logging.getLogger(__name__)
 
 BATCHES = 32
 """Independent estimates of each value. Their scatter gives its standard error."""
@@ -88,6 +91,7 @@ class Sampler:
             waiting, step = iter(sets), max(1, _SLAB // max(words.size << size, self.rows << size))
             parts = [np.empty((0, BATCHES))]
             while slab := list(islice(waiting, step)):
+                log.info("Sampling sets of %d inputs: %d of %d", size, (len(parts) - 1) * step, len(sets))
                 parts.append(self._differences(words, [[ends[slot] for slot in S] for S in slab]))
             tables.append((np.array(sets, np.int64).reshape(len(sets), size), np.vstack(parts)))
         return tables

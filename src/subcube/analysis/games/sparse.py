@@ -43,7 +43,7 @@ def recovered(oracle: Oracle, weights: Weights, seed: int) -> Estimate | None:
 
 
 def cross_fitted(oracle: Oracle, weights: Weights, rng: np.random.Generator, seed: int) -> Estimate:
-    """Fit polynomials to a stratified sample, and correct their index by the errors on rows left out."""
+    """Fit polynomials to a stratified sample, and correct their index by their errors on rows left out."""
     count, earlier = oracle.remaining + 2, oracle.known  # the empty and full rows are known
     before = np.bincount(oracle.history()[0].sum(axis=1), minlength=weights.n + 1)
     oracle.ask(rng.permutation(stratified(weights, count, rng).rows))
@@ -62,8 +62,19 @@ def cross_fitted(oracle: Oracle, weights: Weights, rng: np.random.Generator, see
     predicted = np.array([model.evaluate(bits) for model in models])
     rest = values - np.where(whole, predicted.mean(axis=0), predicted[folds, np.arange(len(values))])
     indices = np.array([_index(model, weights) for model in models])
-    found = indices.mean(axis=0) + weights.apply(*sample, rest)
+    found = indices.mean(axis=0) + weights.apply(sample.rows, sample.shares, rest * whole)
+    change, noise = weights.apply(*sample, rest * ~whole), sampling_variance(weights, sample, rest)
+    # With many sets the correction is mostly noise. Each size takes it as far as it exceeds that noise.
+    doubts = []
+    for (_, changes), (_, noises) in zip(weights.tables(change), weights.tables(noise), strict=True):
+        excess = changes**2 - noises
+        doubt = max(excess.mean(), 0) + excess.std() / np.sqrt(len(excess)) if len(excess) > 1 else np.inf
+        doubts.append(np.full(len(excess), doubt))
+    trust = 1 / (1 + noise / np.maximum(np.concatenate(doubts), 1e-300))
+    found += trust * change
+    if weights.index.efficient:
+        found[1 : 1 + weights.n] -= (trust * change)[1:].sum() / weights.n
     squares = (values - found[0]) ** 2
     spread = weights.mean(*sample, squares)
-    variances = sampling_variance(weights, sample, rest) + indices.var(axis=0)
+    variances = trust * noise + indices.var(axis=0)
     return Estimate(found, variances, spread, float(squares.var() / len(values)))

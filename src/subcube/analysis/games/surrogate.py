@@ -43,9 +43,10 @@ class Surrogate:
         heights = np.outer([0.0, -2.0, -3.0], np.eye(5)[0]).ravel()
         expected = np.r_[np.full(n, -np.log(n)), np.zeros(n), heights, -1.0, -1.0]
         by_part = [[2.0, 1.0, 1.0, ends, ends] for ends in (0.01, 0.01, 3.0)]
-        spreads = np.r_[np.full(n, _RATE_SPREAD), np.full(n, _TILT_SPREAD), np.ravel(by_part), 1.4, 1.4]
+        rate_spread = _RATE_SPREAD * max(1.0, np.log(n) / np.log(16))  # of many players, few matter much
+        spreads = np.r_[np.full(n, rate_spread), np.full(n, _TILT_SPREAD), np.ravel(by_part), 1.4, 1.4]
         precision = np.diag(spreads**-2.0)
-        precision[:n, :n] -= 0.9 / n / _RATE_SPREAD**2  # the rates move together more freely than apart
+        precision[:n, :n] -= 0.9 / n / rate_spread**2  # the rates move together more freely than apart
         self._ascent = Ascent(expected, precision)
         self._unpack()
 
