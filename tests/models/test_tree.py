@@ -115,3 +115,10 @@ def test_damaged_files_are_refused(tmp_path, damage):
     path.write_text(json.dumps(stored))
     with pytest.raises(sc.SubcubeError, match="not a usable"):
         sc.load(path)
+
+
+def test_empty_leaves_survive_grafting_and_saving(tmp_path):
+    inner = sc.Tree([0, -1, -1], [1, 2], 1, empty=[1])
+    tree = sc.Tree([0, -1, -1], [inner, inner], 2, empty=[1])
+    tree.save(tmp_path / "model.json")
+    assert sc.load(tmp_path / "model.json").empty == tree.empty == (1, 2, 3)

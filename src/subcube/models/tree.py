@@ -42,6 +42,8 @@ class Tree(Model):
     inputs : int, names or Encoding
     classes : sequence, optional
         The labels of a classifier. A leaf's model may know only some of them.
+    empty : sequence of int, optional
+        The numbers of the leaves in which no input occurs. They still predict.
 
     Attributes
     ----------
@@ -72,6 +74,7 @@ class Tree(Model):
         splits: list[int]
         leaves: list[float | tuple[float, ...] | _StoredLeaf]
         classes: list[Label] | None = None
+        empty: tuple[int, ...] = ()
 
     def __init__(
         self,
@@ -79,6 +82,7 @@ class Tree(Model):
         leaves: Iterable[Any],
         inputs: int | Sequence[str] | Encoding,
         classes: Iterable[Label] | None = None,
+        empty: Iterable[int] = (),
     ) -> None:
         self.encoding = Encoding.of(inputs)
         self.classes = None if classes is None else tuple(classes)
@@ -88,6 +92,10 @@ class Tree(Model):
         given = list(leaves)
         if len(given) != outer.size:
             raise SubcubeError(f"The splits make {outer.size} leaves, but {len(given)} were given.")
+        vacant = set(empty)
+        if not vacant <= set(range(outer.size)):
+            raise SubcubeError(f"Empty leaves must be numbered from 0 to {outer.size - 1}.")
+        unused: list[int] = []
         preorder: list[int] = []
         held: list[Any] = []
         for variable, (number, _) in zip(outer.preorder, outer.children.tolist(), strict=True):
@@ -97,13 +105,16 @@ class Tree(Model):
             leaf = given[number]
             reads = self._reads(leaf, outer, number) if isinstance(leaf, Model) else []
             if isinstance(leaf, Tree):
+                unused += [len(held) + k for k in (range(leaf.size) if number in vacant else leaf.empty)]
                 preorder += [v if v == LEAF else reads[v] for v in leaf.splits.preorder]
                 held += [self._adopt(inner, reads, leaf.classes) for inner in leaf.leaves]
             else:
+                unused += [len(held)] * (number in vacant)
                 preorder.append(LEAF)
                 held.append(self._adopt(leaf, reads, self.classes))
         self.splits = outer if len(held) == outer.size else Splits(preorder, self.inputs)
-        self.leaves = tuple(held)
+        self.leaves: tuple[Any, ...] = tuple(held)
+        self.empty: tuple[int, ...] = tuple(unused)
 
     def _reads(self, model: Model, splits: Splits, leaf: int) -> list[int]:
         free = splits.free(leaf).tolist()
@@ -239,6 +250,8 @@ class Tree(Model):
     def describe(self, limit: int | None = None) -> str:
         def outcome(number: int) -> str:
             leaf = self.leaves[number]
+            if number in self.empty:
+                return "does not occur"
             if isinstance(leaf, float):
                 return f"{leaf:.6g}"
             if isinstance(leaf, tuple) and self.classes:
@@ -262,7 +275,7 @@ class Tree(Model):
             )
 
         classes = None if self.classes is None else list(self.classes)
-        return self.Record(list(self.splits.preorder), list(map(stored, self.leaves)), classes)
+        return self.Record(list(self.splits.preorder), list(map(stored, self.leaves)), classes, self.empty)
 
     @classmethod
     def from_record(cls, record: Any, encoding: Encoding) -> Self:
@@ -275,11 +288,11 @@ class Tree(Model):
                 return PolynomialClassifier.from_record(leaf.classifier, encoding)
             raise SubcubeError("A leaf holds an unknown kind of model: upgrade subcube.")
 
-        return cls(record.splits, map(restored, record.leaves), encoding, record.classes)
+        return cls(record.splits, map(restored, record.leaves), encoding, record.classes, record.empty)
 
     def __eq__(self, other: Any) -> bool:
         # Not by record, which a tree with another library's estimators does not have.
-        fields = ("encoding", "splits", "classes", "leaves")
+        fields = ("encoding", "splits", "classes", "leaves", "empty")
         return isinstance(other, Tree) and all(getattr(self, name) == getattr(other, name) for name in fields)
 
     __hash__ = Model.__hash__

@@ -19,14 +19,16 @@ from typing import Any
 
 import numpy as np
 
+from subcube.errors import SubcubeError
 from subcube.models.splits import LEAF, Splits
 from subcube.search.cache import Cache
-from subcube.search.objective import Candidates, Node, Objective, Solution
+from subcube.search.objective import TIE, Candidates, Node, Objective, Solution
 from subcube.workers import SERIAL, Workers
 
 log = logging.getLogger(__name__)
 
-_TIE = 2.0**-40  # of the objective's scale: far above rounding errors, far below real differences
+MAX_DEPTH = 64
+
 _LONGEST_CALL = 0.1  # seconds in a compiled solver, during which Ctrl-C is not seen
 _CACHE_ENTRIES = 2**19
 _GREEDY = 0  # as a width: one candidate for each node, and no compiled solver
@@ -98,10 +100,13 @@ def search(
     >>> search(Surprise(), range(3), inputs=3, depth=3).splits
     Splits([2, -1, 0, -1, -1], inputs=3)
     """
+    depth = min(depth, inputs)
+    if depth > MAX_DEPTH:
+        raise SubcubeError(f"A tree can be searched to a depth of {MAX_DEPTH} at most, not {depth}.")
     root = Node() if objective.bits is None else Node((), objective.bits.valid)
     state = _Search(objective, candidates, root, leaf_cost, deadline)
     sweep = _Sweep(state, root, 0, None, Solution(state.leaf(root), (LEAF,)), math.inf)
-    depth, proved, optimal = min(depth, inputs), 0, False
+    proved, optimal = 0, False
     try:
         with _on_interrupt(state.interrupt):
             for levels, breadth in _passes(depth, width, len(state.variables(root)), callable(candidates)):
@@ -180,7 +185,7 @@ class _Search:
         self.objective, self.candidates = objective, candidates
         self.cache = Cache(_CACHE_ENTRIES)
         scale = objective.scale or abs(self._recall(objective.leaf, root, "leaf"))
-        self.tie = _TIE * ((scale if 0 < scale < math.inf else 1.0) + leaf_cost)
+        self.tie = TIE * ((scale if 0 < scale < math.inf else 1.0) + leaf_cost)
         self.price = leaf_cost + self.tie
         self.started = time.monotonic()
         left = math.inf if deadline is None else deadline - self.started

@@ -13,6 +13,9 @@ from subcube.models.bits import BitMatrix, unpack
 from subcube.models.splits import Path
 from subcube.models.subcube import FREE
 
+TIE = 2.0**-40
+"""The share of an objective's scale, plus the cost per leaf, by which costs may differ and still tie."""
+
 _NO_ROWS = np.zeros(0, np.uint64)
 
 
