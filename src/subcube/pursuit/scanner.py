@@ -65,7 +65,7 @@ class Scanner:
         n = self.rows.inputs
         cells = self.rows.flags @ (1 << np.arange(n))
         squares = np.square(walsh_hadamard(np.bincount(cells, gradient, 2**n), self.workers.n_jobs))
-        typical = max(gradient @ gradient, 1e-300)
+        typical = max(float(gradient @ gradient), 1e-300)
         masks = np.flatnonzero(squares > (6 if n > 12 else 0) * typical)
         degree = np.bitwise_count(masks)
         counts = np.array([np.log(comb(n, d)) if d <= self.highest else np.inf for d in range(n + 1)])
