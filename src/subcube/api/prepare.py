@@ -258,6 +258,7 @@ def prepare(
             inputs, np.where(held, np.nan if classes is None else -1, values), **options
         )
     if aside:
-        notes = tuple(Unused(*entry) for entry in aside.items())
-        encoding = msgspec.structs.replace(encoding, columns=encoding.columns + notes)
+        kept = {column.name: column for column in encoding.columns}
+        columns = (kept.get(each) or Unused(each, aside[each]) for each in table if each != name)
+        encoding = msgspec.structs.replace(encoding, columns=tuple(columns))
     return Prepared(Dataset(bits, values, encoding, classes), name, held, distinct, dropped)
