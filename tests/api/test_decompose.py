@@ -107,6 +107,14 @@ def test_constraints_are_decomposed_without_draws(method):
     assert shallow.uniform is False and shallow.error == pytest.approx(gap)
 
 
+def test_long_chains_of_forced_inputs():
+    pytest.importorskip("oxidd")
+    valid = sc.Constraints(" & ".join(f"x{i}" for i in range(150)) + "; x150 xor x151", 156)
+    for source in (valid, np.unique(valid.sample(1000, 0), axis=0)):
+        result = sc.decompose(source)
+        assert (result.model.size, result.model.depth, result.uniform) == (2, 152, True)
+
+
 def coins(subcubes, rng):
     return rng.random(subcubes.shape) < 0.5
 

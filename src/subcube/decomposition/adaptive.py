@@ -10,7 +10,7 @@ import numpy as np
 
 from subcube.access.sampler import Draws
 from subcube.decomposition.likelihood import likeliest, refined
-from subcube.decomposition.parities import hidden
+from subcube.decomposition.parities import hidden, leading
 from subcube.decomposition.probes import e_values, probe
 from subcube.decomposition.uniformity import p_value
 from subcube.models.bits import BitMatrix, Term, unpack
@@ -71,6 +71,9 @@ class Fitter:
                     return splits
             else:
                 break
+        if 4 < splits.size < _LARGE and self._note(leading(bits, splits, effort, self.workers)):
+            refitted, better = self._likeliest(bits, effort)
+            splits = refitted if better > gain else splits
         return splits
 
     def _likeliest(self, bits: BitMatrix, effort: float) -> tuple[Splits, float]:

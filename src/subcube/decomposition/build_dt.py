@@ -9,11 +9,8 @@ from numpy.typing import NDArray
 from subcube.decomposition.influence import Influences
 from subcube.models.bits import BitMatrix
 from subcube.models.splits import Splits
-from subcube.search.driver import search
+from subcube.search.driver import MAX_DEPTH, search
 from subcube.search.objective import Node, Objective
-
-DEEPEST = 120
-"""The deepest tree that the search's recursion has room for."""
 
 MOST_NODES = 2**17
 _MOST_LEAVES = 2**12
@@ -97,7 +94,7 @@ def build_dt(
         Whether the search ran to its end.
     """
     inputs = influences.bits.inputs
-    deepest = min(inputs, DEEPEST if depth is None else depth, DEEPEST)
+    deepest = min(inputs, MAX_DEPTH, inputs if depth is None else depth)
     objective = TotalInfluence(
         influences.weighted, influences.bits, least=eps / _MOST_LEAVES, deadline=deadline
     )

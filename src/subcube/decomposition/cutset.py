@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from subcube.decomposition.build_dt import DEEPEST
 from subcube.kernels import chow_liu
 from subcube.kernels.packing import pack_rows
 from subcube.kernels.parity import Floats, Ints, Words
@@ -20,6 +19,7 @@ from subcube.models.distribution import TreeDistribution
 from subcube.models.encoding import Encoding
 from subcube.models.limits import within
 from subcube.models.splits import Path
+from subcube.search.driver import MAX_DEPTH as DEEPEST
 from subcube.search.driver import search
 from subcube.search.objective import Node, Objective
 

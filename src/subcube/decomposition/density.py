@@ -20,7 +20,7 @@ from subcube.workers import ALL_CORES, Workers
 LEAVES = ("auto", "uniform", "product", "chow-liu")
 
 # Nats per row. A simpler kind of leaf is fitted in full only if a quick estimate comes this close.
-_CLOSE_PRODUCT, _CLOSE_UNIFORM = 0.05, 1.5
+_CLOSE_PRODUCT, _CLOSE_UNIFORM = 0.75, 1.5
 _SIMPLER = 0.01  # and is kept if it then comes this close, which is within the error of the estimates
 
 
@@ -48,7 +48,7 @@ def fit_density(
 
     def uniform_splits() -> Splits:
         fitter = Fitter(price, depth, workers=workers)
-        return fitter.fit(bits, effort_for(bits) / 16, np.random.default_rng(seed))
+        return fitter.fit(bits, max(3e8, effort_for(bits) / 16), np.random.default_rng(seed))
 
     if exact_support:
         listed = listed_support(bits, encoding, depth, math.inf)

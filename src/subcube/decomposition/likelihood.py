@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from subcube.decomposition.build_dt import DEEPEST
 from subcube.kernels.growth import grow
 from subcube.models.bits import BitMatrix, Term, flatten
 from subcube.models.splits import LEAF, MAX_DEPTH, Splits
+from subcube.search.driver import MAX_DEPTH as DEEPEST
 from subcube.search.driver import search
 from subcube.search.objective import Node, Objective
 

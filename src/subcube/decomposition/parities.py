@@ -95,6 +95,22 @@ def _among_suspects(
         yield strongest(region.bits, 2, effort / 8, workers, (place,))
 
 
+def leading(bits: BitMatrix, splits: Splits, effort: float, workers: Workers) -> list[Term]:
+    """List the most biased parities of the inputs that a tree tests: guides to a smaller tree like it."""
+    tested = np.setdiff1d(splits.variables, [LEAF])
+    words, rows = bits.words[tested, :_MOST_WORDS], min(bits.rows, 64 * _MOST_WORDS)
+    scored = []
+    for degree in range(2, min(len(tested), MAX_DEGREE) + 1):
+        if (count := math.comb(len(tested), degree)) * words.shape[1] > effort / 4:
+            break
+        members, sums = best_parities(
+            np.ascontiguousarray(words), bits.valid[:_MOST_WORDS], rows, degree, 16, workers
+        )
+        real = sums**2 > 2 * rows * math.log(20 * count)
+        scored += zip((-sums[real]).tolist(), map(tuple, tested[members[real]].tolist()), strict=True)
+    return [term for _, term in sorted(scored)[:32]]
+
+
 def hidden(
     bits: BitMatrix,
     splits: Splits,

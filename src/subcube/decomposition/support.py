@@ -7,18 +7,63 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subcube.access.constraints import Constraints
-from subcube.decomposition.build_dt import DEEPEST, TotalInfluence
+from subcube.decomposition.build_dt import TotalInfluence
 from subcube.decomposition.influence import exact
 from subcube.models.bits import BitMatrix
 from subcube.models.distribution import TreeDistribution
 from subcube.models.encoding import Encoding
 from subcube.models.split import replicates
+from subcube.models.splits import LEAF, MAX_DEPTH, Splits
+from subcube.search.driver import MAX_DEPTH as DEEPEST
 from subcube.search.driver import search
-from subcube.search.objective import Node
+from subcube.search.objective import Node, Objective
 
 _MOST_NODES = 2**18
 _MOST_CELLS = 2**25
 _MOST_LEAVES = 2**10
+
+
+class _Below(Objective):
+    """An objective seen from inside `start`, so that chains of forced inputs can outrun one search's depth."""
+
+    scale = 1.0
+
+    def __init__(self, whole: TotalInfluence, start: Node) -> None:
+        self.whole, self.start, self.bits = whole, start, whole.bits
+
+    def _inside(self, node: Node) -> Node:
+        if not self.start.path:
+            return node
+        return Node(tuple(sorted(self.start.path + node.path)), self.start.rows & node.rows)
+
+    def leaf(self, node: Node) -> float:
+        return self.whole.leaf(self._inside(node))
+
+    def floor(self, node: Node) -> float:
+        return 0.0
+
+    def candidates(self, node: Node) -> list[int]:
+        return self.whole.candidates(self._inside(node))[:1]
+
+    def grow(self, inputs: int, depth: int) -> tuple[list[int], float]:
+        """Give the greedy tree under `start`, no deeper than `depth` from the root, and its cost."""
+        room = min(depth, MAX_DEPTH) - len(self.start.path)
+        found = search(self, self.candidates, inputs, min(room, DEEPEST), width=1)
+        if found.cost < 1e-12 or min(room, inputs) <= DEEPEST or found.splits.size == 1:
+            return list(found.splits.preorder), found.cost
+        preorder, cost, waiting = [], 0.0, [self.start]
+        for variable in found.splits.preorder:
+            node = waiting.pop()
+            if variable != LEAF:
+                preorder.append(variable)
+                waiting += node.split(variable, self.bits)[::-1]
+                continue
+            below, left = [LEAF], self.whole.leaf(node)
+            if left and not self.whole.exhausted:
+                below, left = _Below(self.whole, node).grow(inputs, depth)
+            preorder += below
+            cost += left
+        return preorder, cost
 
 
 def listed_support(
@@ -34,12 +79,11 @@ def listed_support(
         return None
     pool = exact(bits)
     objective = TotalInfluence(pool.weighted, pool.bits, most=_MOST_NODES, deadline=deadline)
-    found = search(objective, objective.candidates, bits.inputs, min(depth, DEEPEST), width=1)
-    if found.cost > 0.1 / bits.rows:
+    preorder, cost = _Below(objective, Node((), pool.bits.valid)).grow(bits.inputs, depth)
+    if cost > 0.1 / bits.rows:
         return None
-    model = TreeDistribution(
-        found.splits, np.bincount(found.splits.route(bits), minlength=found.splits.size), encoding
-    )
+    splits = Splits(preorder, bits.inputs)
+    model = TreeDistribution(splits, np.bincount(splits.route(bits), minlength=splits.size), encoding)
     few_rules = max(len(counts) // 8, min(len(counts), 2 * bits.inputs) * 3 // 4)
     few_rules += sum(math.comb(len(group), 2) + 1 for group in encoding.one_hot)
     short = model.size <= 0.4 * len(counts) or len(model.exclusions(few_rules)) < few_rules
@@ -88,8 +132,9 @@ def constrained_support(
     """
     for least_mass in (0.0, 1 / _MOST_LEAVES):
         objective = _Invalid(constraints, least_mass, 2**17 if least_mass else 2**13, deadline)
-        found = search(objective, objective.candidates, constraints.inputs, min(depth, DEEPEST), width=1)
+        preorder, _ = _Below(objective, Node()).grow(constraints.inputs, depth)
         if not objective.exhausted or time.monotonic() > deadline:
             break
-    shares, masses = np.array([objective.share_and_mass(Node(path)) for path in found.splits.paths]).T
-    return TreeDistribution(found.splits, masses, constraints.encoding), abs(float(masses @ np.expm1(shares)))
+    splits = Splits(preorder, constraints.inputs)
+    shares, masses = np.array([objective.share_and_mass(Node(path)) for path in splits.paths]).T
+    return TreeDistribution(splits, masses, constraints.encoding), abs(float(masses @ np.expm1(shares)))
