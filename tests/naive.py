@@ -130,3 +130,33 @@ def greedy_density(X, free, price, least):
         return 0.0, [-1]
     (a, off), (b, on) = (greedy_density(side, [i for i in free if i != v], price, least) for side in sides)
     return (gain + a + b - price, [v, *off, *on]) if gain + a + b > price else (0.0, [-1])
+
+
+class Recorder:
+    """A black box that notes what it is asked, and raises `stop` once it has answered `after` rows."""
+
+    def __init__(self, function, stop=None, after=np.inf):
+        self.function, self.stop, self.after, self.rows, self.batches = function, stop, after, [], []
+
+    def __call__(self, X):
+        if len(self.rows) >= self.after:
+            raise self.stop
+        self.rows += map(tuple, X.tolist())
+        self.batches.append(len(X))
+        return self.function(X)
+
+
+def terms_by_signature(shifts, degree):
+    terms = cube(shifts.shape[1])
+    return {
+        tuple((shifts[:, term].sum(axis=1) % 2 == 1).tolist()): tuple(np.flatnonzero(term).tolist())
+        for term in terms[terms.sum(axis=1) <= degree]
+    }
+
+
+def l1_projection(values, radius):
+    low, high = 0.0, np.abs(values).max(initial=0)
+    for _ in range(60):
+        middle = (low + high) / 2
+        low, high = (middle, high) if np.maximum(np.abs(values) - middle, 0).sum() > radius else (low, middle)
+    return np.sign(values) * np.maximum(np.abs(values) - high, 0)
