@@ -13,7 +13,7 @@ from subcube.models.dataset import Dataset
 from subcube.models.split import replicates
 from subcube.models.tree import Tree
 from subcube.search.driver import Found, search
-from subcube.search.fitting import fill, objective_of
+from subcube.search.fitting import fill, losses, objective_of
 from subcube.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -97,19 +97,11 @@ def fit(
     return tree
 
 
-def _losses(tree: Tree, data: Dataset) -> float:
-    if data.classes is None:
-        losses = (tree.evaluate(data.bits) - data.target) ** 2
-    else:
-        losses = tree.probabilities(data.bits).argmax(axis=1) != data.target
-    return float(losses.sum() if data.weights is None else losses @ data.weights)
-
-
 def _validate(
     data: Dataset, depth: int, least: int, seed: int, deadline: float, workers: Workers
 ) -> tuple[float, bool]:
     """Give the cost per leaf that does best on held-out rows, and whether Ctrl-C cut the trials short."""
-    whole = _losses(optimal_tree(data, 0, 0, 1, None, workers)[0], data)
+    whole = losses(optimal_tree(data, 0, 0, 1, None, workers)[0], data)
     folds = replicates(data.bits, seed) % _FOLDS
     if whole == 0 or not folds.any():
         return 0.0, False
@@ -129,7 +121,7 @@ def _validate(
             )
             if found.interrupted:
                 return float(costs[scores.argmin()]), True
-            total += _losses(tree, test)
+            total += losses(tree, test)
         scores[position] = total
         # Lower costs are the slowest to search, and only overfit more once two in a row have done worse.
         if position >= 2 and scores[position - 1 : position + 1].min() > 1.05 * scores.min():

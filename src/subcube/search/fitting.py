@@ -26,3 +26,12 @@ def fill(splits: Splits, data: Dataset) -> Tree:
         else:
             leaves.append(np.bincount(target, weights, len(data.classes)))
     return Tree(splits, leaves, data.encoding, data.classes)
+
+
+def losses(tree: Tree, data: Dataset) -> float:
+    """Sum the weighted squared errors, or the weights of the rows whose class is missed."""
+    if data.classes is None:
+        each = (tree.evaluate(data.bits) - data.target) ** 2
+    else:
+        each = tree.probabilities(data.bits).argmax(axis=1) != data.target
+    return float(each.sum() if data.weights is None else each @ data.weights)
