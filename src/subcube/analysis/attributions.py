@@ -19,7 +19,7 @@ from subcube.models.bits import Term
 
 def by_set(tables: list[Table], positions: int) -> dict[Term, float]:
     """List tables of sets of one or more positions. Every single position is there, if only with 0."""
-    found = {(i,): 0.0 for i in range(positions)}
+    found: dict[Term, float] = {(i,): 0.0 for i in range(positions)}
     for sets, values in tables:
         found.update(zip(map(tuple, sets.tolist()), (values + 0.0).tolist(), strict=True))
     return found

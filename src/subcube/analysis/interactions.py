@@ -47,7 +47,7 @@ def interactions(
     reference : row, optional
         The raw values that absent inputs take. By default: off, or the first level.
     at : row, optional
-        The raw values that present inputs take. By default: the other value or, of several, their mean effect.
+        The raw values that present inputs take. By default: each of the others, with equal weight.
     label : optional
         The class whose probability is explained. By default, the last.
     scale : {"output", "latent"}

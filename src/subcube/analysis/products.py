@@ -118,7 +118,7 @@ class Products:
                 if functions.shape[1] < size:
                     continue
                 chances, weights = index.rule(size, functions.shape[1] - size)
-                for slab in slabs(*functions.shape, len(chances), size):
+                for slab in slabs(len(functions), functions.shape[1], len(chances), size):
                     some = functions[slab]
                     means = absent[some, None] + (present - absent)[some, None] * chances
                     places, rest = leave_out(means, weights, size)

@@ -63,7 +63,8 @@ class Programme:
         self.rows.append((linear, 1 - sum(weight < 0 for _, weight in linear), np.inf))
 
     def _xor(self, term: Term) -> Linear:
-        owners, result = self.players.owners, ()
+        owners = self.players.owners
+        result: Linear = ()
         for player, bits in groupby(sorted(term, key=owners.__getitem__), key=owners.__getitem__):
             # Within a group at most one bit is on, and within a chain the first few are: both are linear.
             step = 1.0 if player in self.players.exclusive else -1.0

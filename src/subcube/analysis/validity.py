@@ -13,6 +13,7 @@ from subcube.models.bits import BitMatrix
 from subcube.models.cells import TRUTH, key, spell
 from subcube.models.columns import Switch, Unused
 from subcube.models.encoding import Encoding
+from subcube.models.rules import broken
 
 
 def _literals(encoding: Encoding) -> dict[str, int]:
@@ -69,8 +70,7 @@ class Validity:
         """Tell whether each row obeys every rule."""
         allowed = bits.valid.copy()
         for clause in self.support:
-            columns = [bits.words[v - 1] if v > 0 else ~bits.words[-v - 1] for v in clause]
-            allowed &= np.bitwise_or.reduce([0 * allowed, *columns])
+            allowed &= ~broken(clause, bits)
         flags = BitMatrix(allowed[None], bits.rows).column(0)
         if self.constraints is not None:
             rows = BitMatrix(np.vstack([bits.words, bits.valid]), bits.rows).to_rows()[flags]

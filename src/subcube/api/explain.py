@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 MAX_SETS = 2**20
 LEAST_BUDGET = 16
-_SURROGATE_PLAYERS, _SURROGATE_SETS = 512, 2**13
+_SURROGATE_PLAYERS, _SURROGATE_SETS = 128, 2**13
 
 
 def explain(

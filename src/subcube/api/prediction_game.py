@@ -58,7 +58,7 @@ class PredictionGame:
     ) -> None:
         if not hasattr(estimator, "predict"):
             raise SubcubeError("`estimator` must be a fitted model with a method `predict`.")
-        table = nw.from_native(background, eager_only=True, pass_through=True)
+        table: Any = nw.from_native(background, eager_only=True, pass_through=True)
         self._framed = isinstance(table, nw.DataFrame)
         table = table if self._framed else np.atleast_2d(table)
         if len(table.shape) != 2 or not all(table.shape) or np.ndim(background) == 0:

@@ -10,6 +10,7 @@ from math import lgamma, log
 import numpy as np
 from numpy.typing import NDArray
 
+from subcube.kernels.parity import Words
 from subcube.models.bits import BitMatrix
 from subcube.models.columns import Thresholds
 from subcube.models.encoding import Encoding
@@ -46,10 +47,6 @@ def find_rules(bits: BitMatrix, encoding: Encoding) -> tuple[Clause, ...]:
     apart = (together == 0) & (factors[:, None] != factors)
     literals = [sign * (bit + 1) for sign in (1, -1) for bit in searched]
 
-    def holds(clause: Clause) -> bool:
-        columns = [bits.words[v - 1] if v > 0 else ~bits.words[-v - 1] for v in clause]
-        return not (bits.valid & ~np.bitwise_or.reduce(columns)).any()
-
     found: list[Clause] = []
     constrained = False
     for chance, involved, patterns in (
@@ -57,11 +54,18 @@ def find_rules(bits: BitMatrix, encoding: Encoding) -> tuple[Clause, ...]:
         *_pairs(len(rows), together.diagonal(), apart),
     ):
         clauses = [tuple(sorted((-literals[i] for i in pattern), key=abs)) for pattern in patterns]
-        if chance < log(_PLAUSIBLE) and all(map(holds, clauses)):
+        if chance < log(_PLAUSIBLE) and not any(broken(clause, bits).any() for clause in clauses):
             found += clauses
             # One rule that no search could find by chance shows that the table is constrained.
             constrained |= chance + involved * log(len(literals)) - lgamma(involved + 1) < log(_SURE)
     return tuple(dict.fromkeys(found))[:MAX_RULES] if constrained else ()
+
+
+def broken(clause: Clause, bits: BitMatrix) -> Words:
+    """Mark the rows in which no literal of a clause holds, as one packed column."""
+    return np.bitwise_and.reduce(
+        [bits.valid, *(~bits.words[v - 1] if v > 0 else bits.words[-v - 1] for v in clause)]
+    )
 
 
 def _distinct_sample(bits: BitMatrix) -> Flags:

@@ -14,6 +14,7 @@ from typing import Any
 from subcube.analysis.attributions import Interactions
 from subcube.analysis.interactions import interactions
 from subcube.analysis.optimize import optimize
+from subcube.analysis.players import Players
 from subcube.analysis.response import response
 from subcube.errors import SubcubeError
 from subcube.files import PathLike, write_atomically
@@ -32,6 +33,7 @@ log = logging.getLogger(__name__)
 _LISTED = 200
 _SOLVER_SECONDS = 2.0
 _SAMPLED_SETS = 2000
+_MOST_LEVELS = 5
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "subcube"}
 _KINDS = {
@@ -51,14 +53,11 @@ def write_report(model: Model, path: PathLike | None = None, *, label: Label | N
         title, kind, sections = "Distribution of the inputs", "A tree distribution", list(_density(model))
     else:
         name, kind = response(model, label).name, _KINDS[model.kind]
-        title, sections = (
-            f"Model of {model.summary.target}" if model.summary else "Model",
-            list(_answers(model, name, label)),
-        )
-    listing = f"<details{' open' * (model.size <= 30)}>{element('summary', 'In full' if model.size <= _LISTED else 'Its leading part')}"
-    sections.append(
-        f"<section><h2>The model</h2>{listing}{markup.model_html(model, _LISTED)}</details></section>"
-    )
+        title = f"Model of {model.summary.target}" if model.summary else "Model"
+        sections = list(_answers(model, name, label))
+    extent = element("summary", "In full" if model.size <= _LISTED else "Its leading part")
+    listing = f"<details{' open' * (model.size <= 30)}>{extent}{markup.model_html(model, _LISTED)}</details>"
+    sections.append(f"<section><h2>The model</h2>{listing}</section>")
     style = resources.files(__package__).joinpath("page.css").read_text()
     rows = f", fitted to {model.summary.rows:,} rows" if model.summary and model.summary.rows else ""
     footer = (
@@ -149,27 +148,33 @@ def _answers(model: Model, name: str, label: Label | None) -> Iterator[str]:
         if model.link.name != "none":
             caption += f" The sum of the terms gives {name} = {model.link.formula('sum')}."
         yield _figure("Leading terms", caption, partial(plot_terms, model))
-    if (found := _index(model, label, "epistasis", 1)) is not None:
-        step = (
-            "from off to on"
-            if len(found.names) == model.inputs
-            else "from off, or from its first level, to this"
-        )
-        caption = f"The change in {found.target} when an input goes {step}, averaged over the other inputs."
-        yield _figure("Which inputs matter", caption, partial(plot_terms, found))
-    if (found := _index(model, label, "epistasis", 2)) is not None:
-        if max((abs(v) for term, v in found.items() if term[1:]), default=0) > 1e-9 * max(
-            map(abs, found.values()), default=0
-        ):
-            caption = f"The effect of a pair on {found.target}, beyond those of its two inputs alone. Red is more, blue less."
-            yield _figure("Which inputs act together", caption, partial(plot_pairs, found))
-        else:
-            yield _section("Which inputs act together", "No pair does, on average over the other inputs.")
+    yield from _effects(model, label)
     if (found := _index(model, label, "sobol", 3, 2, 1)) is not None and any(found.values()):
         caption = f"What accounts for the variance of {found.target}, with every level as likely as another."
         yield _figure("Variance by order", caption, partial(plot_orders, found))
     with suppress(SubcubeError):  # the solver does not take every model
         yield _extremes(model, name, label)
+
+
+def _effects(model: Model, label: Label | None) -> Iterator[str]:
+    # The levels of one input would crowd out all the others, if it had many.
+    levels = max(Players(model.encoding).counts, default=2)
+    index = "epistasis" if levels <= _MOST_LEVELS else "sobol"
+    if (found := _index(model, label, index, 1)) is not None:
+        step = "from off to on" if levels == 2 else "from off, or from its first level, to the one named"
+        caption = f"The change in {found.target} when an input goes {step}, averaged over the other inputs."
+        if index == "sobol":
+            caption = f"The share of the variance of {found.target} that each input accounts for by itself."
+        yield _figure("Which inputs matter", caption, partial(plot_terms, found))
+    if (found := _index(model, label, index, 2)) is not None:
+        caption = f"What a pair adds to {found.target}, beyond its two inputs alone: red more, blue less."
+        if index == "sobol":
+            caption = f"The share of the variance of {found.target} that a pair adds to its two inputs alone."
+        rounding = 1e-9 * max(map(abs, found.values()), default=0)
+        if any(abs(value) > rounding for term, value in found.items() if term[1:]):
+            yield _figure("Which inputs act together", caption, partial(plot_pairs, found))
+        else:
+            yield _section("Which inputs act together", "No pair does, on average over the other inputs.")
 
 
 def _index(model: Model, label: Label | None, index: str, *orders: int) -> Interactions | None:

@@ -1,4 +1,4 @@
-"""Plots of a model's terms, interactions and fit. Each takes Matplotlib axes, or makes them, and returns them."""
+"""Plots of a model's terms, interactions and fit. Each returns its Matplotlib axes."""
 
 from collections import Counter
 from typing import Any
@@ -70,12 +70,14 @@ def plot_pairs(source: Model | Interactions, top: int = 16, ax: Any = None) -> A
     ax.set_ylim(max(1, count), 0)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    ax.figure.colorbar(mesh, ax=ax, aspect=30).ax.tick_params(labelsize=9)
+    scale = ax.figure.colorbar(mesh, ax=ax, aspect=30).ax
+    scale.tick_params(labelsize=9)
+    scale.set_ylim(0 if found.index == "sobol" else -reach, reach)
     return ax
 
 
 def plot_orders(source: Model | Interactions, ax: Any = None) -> Any:
-    """Draw the share of the variance that sets of each size account for. Takes a model, or its Sobol indices."""
+    """Draw the share of the variance due to sets of each size, for a model or its Sobol indices."""
     found = source if isinstance(source, Interactions) else interactions(source, "sobol", 3)
     if found.index != "sobol":
         raise SubcubeError("Variance by order needs a model, or its Sobol indices.")

@@ -1,9 +1,11 @@
 """Spending a budget in rounds: fit the surrogate, query where that helps most, and fit it again."""
 
 import logging
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from subcube.access.oracle import Oracle
 from subcube.analysis.games.design import choose
@@ -20,6 +22,9 @@ MOST_FITTED = 2048
 _ROUNDS = 3
 _LEAST_CORRECTION = 128
 _FIRST_SHARE, _RANDOM_SHARE = 0.25, 0.2
+
+# Rounding differs with the number of threads, and it would decide between equally good queries.
+_one_thread = partial(threadpool_limits, 1, "blas")
 
 
 def _links(values: Floats) -> dict[str, Link]:
@@ -50,22 +55,27 @@ def adaptive(oracle: Oracle, weights: Weights, rng: np.random.Generator) -> Esti
     sizes = np.geomspace(min(first, total), total, _ROUNDS + 1).round().astype(int).tolist()
     for turn, (size, following) in enumerate(pairwise([*sizes, 0])):
         known = answered(oracle)
-        rows, values = _weightiest(*known, weights, max(size, 256), rng)
-        log.info("Fitting the surrogate to %s queries", f"{len(rows):,}")
-        links, steps = _links(values), 12 if not racing else 6 if len(rows) < 500 else 2
-        racing = {name: s for name, s in racing.items() if name in links} or {
-            x: Surrogate(weights.n) for x in links
-        }
-        for name, surrogate in racing.items():
-            surrogate.fit(rows, values, links[name], steps)
-        ranked = sorted(racing.items(), key=lambda entry: entry[1].error)
-        racing = dict(ranked[: max(1, 3 - turn)])
-        posterior = Posterior(ranked[0][1], weights, known, rng)
+        with _one_thread():
+            racing = _race(racing, *_weightiest(*known, weights, max(size, 256), rng), max(1, 3 - turn))
+            posterior = Posterior(next(iter(racing.values())), weights, known, rng)
         if (count := min(following - oracle.known, oracle.remaining)) > 0:
             surprises.append(_round(oracle, posterior, count))
     # The variances grow by as much as the surrogate was surprised in its last rounds.
     inflation = float(np.exp(np.mean(np.log(np.maximum(surprises[-2:] or [1.0], 1.0)))))
-    return _corrected(posterior.estimate(inflation), posterior, oracle)
+    with _one_thread():
+        found = posterior.estimate(inflation)
+    return _corrected(found, posterior, oracle)
+
+
+def _race(racing: dict[str, Surrogate], rows: Rows, values: Floats, kept: int) -> dict[str, Surrogate]:
+    """Fit a surrogate under each link that is still in the race, and keep the best, in order."""
+    log.info("Fitting the surrogate to %s queries", f"{len(rows):,}")
+    links, steps = _links(values), 6 if len(rows) < 500 else 2
+    if not (racing := {name: racing[name] for name in racing if name in links}):
+        racing, steps = {name: Surrogate(rows.shape[1]) for name in links}, 12
+    for name, surrogate in racing.items():
+        surrogate.fit(rows, values, links[name], steps)
+    return dict(sorted(racing.items(), key=lambda entry: entry[1].error)[:kept])
 
 
 def _weightiest(
@@ -92,15 +102,15 @@ def _round(oracle: Oracle, posterior: Posterior, count: int) -> float:
     def surprise(rows: Rows, shares: Floats, values: Floats) -> float:
         mean, variance = surrogate.moments(rows)
         outputs, slopes = surrogate.outputs(mean, variance)
-        loads = (
-            weights.importance[rows.sum(axis=1)] ** 2 * shares * weights.own_shares(rows) * ~np.isnan(values)
-        )
+        loads = weights.importance[rows.sum(axis=1)] ** 2 * shares * weights.own_shares(rows)
+        loads[np.isnan(values)] = 0
         expected = loads @ (slopes**2 * variance)
         return float(loads @ np.nan_to_num(values - outputs) ** 2 / expected) if expected else 1.0
 
     # Some rows are random, since chosen ones never test the places where the surrogate is sure.
     drawn = _random(oracle, weights, int(_RANDOM_SHARE * count), posterior.rng)
-    chosen = choose(posterior, count - len(drawn.rows), np.vstack([oracle.history()[0], drawn.rows]))
+    with _one_thread():
+        chosen = choose(posterior, count - len(drawn.rows), np.vstack([oracle.history()[0], drawn.rows]))
     values = oracle.ask(np.vstack([chosen, drawn.rows]))
     first = surprise(chosen, weights.own_shares(chosen), values[: len(chosen)])
     return (first + surprise(*drawn, values[len(chosen) :])) / 2
@@ -117,9 +127,8 @@ def _corrected(found: Estimate, posterior: Posterior, oracle: Oracle) -> Estimat
         larger = stratified(weights, len(sample.rows) + int(0.9 * (left - oracle.cost(sample.rows))), rng)
         sample = larger if oracle.cost(larger.rows) <= left else sample
     oracle.ask(rng.permutation(sample.rows))  # so that a time limit leaves a fair sample
-    rest = (oracle.ask(sample.rows) - posterior.predict(sample.rows)[0]) * ~among(
-        sample.rows, posterior.known
-    )
+    new = ~among(sample.rows, posterior.known)
+    rest = (oracle.ask(sample.rows) - posterior.predict(sample.rows)[0]) * new
     missing, rest = np.isnan(rest).mean(), np.nan_to_num(rest)
     noise = sampling_variance(weights, sample, rest) + missing * found.variances
     # One share for all sets keeps their sum as it is.

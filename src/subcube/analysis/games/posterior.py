@@ -1,5 +1,7 @@
 """What a surrogate says of an index: the value of each set, and its variance."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -113,7 +115,7 @@ class Posterior:
         """A fit by the smooth product alone has its index in closed form, so sample only what it misses."""
         surrogate, weights = self.surrogate, self.weights
         rows, values = surrogate.rows, surrogate.values - centre
-        duals = np.linalg.solve(surrogate.correlation(rows, rows) + _RIDGE * np.eye(len(rows)), values)
+        duals: Any = np.linalg.solve(surrogate.correlation(rows, rows) + _RIDGE * np.eye(len(rows)), values)
 
         def plain(some: Rows) -> Floats:
             parts = np.array_split(some, 1 + len(some) // 1024)

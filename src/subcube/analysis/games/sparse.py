@@ -68,7 +68,8 @@ def cross_fitted(oracle: Oracle, weights: Weights, rng: np.random.Generator, see
     doubts = []
     for (_, changes), (_, noises) in zip(weights.tables(change), weights.tables(noise), strict=True):
         excess = changes**2 - noises
-        doubt = max(excess.mean(), 0) + excess.std() / np.sqrt(len(excess)) if len(excess) > 1 else np.inf
+        margin = max(excess.std(), np.sqrt(2) * noises.mean()) / np.sqrt(len(excess))
+        doubt = max(excess.mean(), 0) + 2 * margin
         doubts.append(np.full(len(excess), doubt))
     trust = 1 / (1 + noise / np.maximum(np.concatenate(doubts), 1e-300))
     found += trust * change

@@ -5,6 +5,8 @@ a curve in the coalition's size. Games behave differently when nearly empty or f
 Shapley values look, so the height of each part depends on the size too.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
 
@@ -66,7 +68,7 @@ class Surrogate:
 
     def correlation(self, left: Rows, right: Rows) -> Floats:
         """Give the smooth product: each player in which two rows differ costs a factor exp(-rate)."""
-        closeness = (left * self.rates) @ (2.0 * right.T - 1)
+        closeness: Any = (left * self.rates) @ (2.0 * right.T - 1)
         closeness -= right @ self.rates
         return np.asarray(np.exp(np.maximum(closeness, -60, out=closeness), out=closeness))
 
@@ -150,7 +152,7 @@ class Surrogate:
         return chances @ self.link.apply(nodes), self.unit * np.sqrt(chances @ self.link.slope(nodes) ** 2)
 
     def _improve(self, smooth: Floats, rough: Floats, own: Floats, precision: Floats) -> None:
-        """Step by average information: for each parameter, a move is dK duals, and a trace that of K^-1 dK."""
+        """Step by average information. A parameter's move is dK duals, and its trace that of K^-1 dK."""
         n, duals = self.n, self.duals[:, None]
         x, sizes = self.rows.astype(float), self.rows.sum(axis=1)
         slope = smooth + _SHARPNESS * rough

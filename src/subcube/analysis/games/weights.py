@@ -6,7 +6,6 @@ coalition's, and that of their overlap.
 
 from collections.abc import Iterator
 from itertools import combinations
-from math import comb
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +57,7 @@ class Weights:
         self.importance = np.sqrt(np.sum(squares, axis=0))
 
     def _total(self, s: int, j: int) -> Floats:
-        """Give, by size, the weight of a coalition that holds j of a set of s, times the number of coalitions."""
+        """By size: the weight of a coalition with j of a set of s, times the number of coalitions."""
         n, sizes, total = self.n, np.arange(self.n + 1), np.zeros(self.n + 1)
         for t in range(s, self.order + 1):
             share = 1.0 if t == s else self.index.share(s, t) if self.index.share else 0.0
