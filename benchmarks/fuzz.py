@@ -8,6 +8,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -114,7 +115,7 @@ def _run(form: str, seconds: float = 600, seed: int = 0) -> None:
     logging.disable(logging.WARNING)
     warnings.simplefilter("error", RuntimeWarning)
     started, cases, accepted, slowest, faults = time.process_time(), 0, 0, 0.0, {}
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, suppress(KeyboardInterrupt):
         path = Path(folder, "table")
         while time.process_time() - started < seconds:
             path.write_bytes(damaged(form, seed + cases))
@@ -124,8 +125,11 @@ def _run(form: str, seconds: float = 600, seed: int = 0) -> None:
             except Exception as error:
                 faults.setdefault(f"{type(error).__name__}: {error}"[:60], seed + cases)
             cases, slowest = cases + 1, max(slowest, time.process_time() - before)
-    header = ["Files", "Accepted", "Slowest (s)", "Faults, with the first seed of each"]
-    print_table(f"Fuzzing: {form}", header, [[f"{cases:,}", f"{accepted:,}", slowest, faults or "none"]])
+    spent = time.process_time() - started
+    header = ["CPU (s)", "Files", "Accepted", "Slowest (s)", "Faults, with the first seed of each"]
+    print_table(
+        f"Fuzzing: {form}", header, [[spent, f"{cases:,}", f"{accepted:,}", slowest, faults or "none"]]
+    )
 
 
 BENCHMARKS = {form: partial(_run, form) for form in MAKERS}

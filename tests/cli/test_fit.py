@@ -108,6 +108,7 @@ def test_classes(run, tmp_path, frame, kind, labels):
         ("a,y,y\n0,1,3\n1,2,5\n", [], "'y (1)' or 'y (2)'"),
         ("a,y\n0,\n1,NA\n", [], "2 with an empty target"),
         ("a,y\n0,cat\n1,cat\n", [], "one class"),
+        ("a,y\n0,yes\n1,y\n", [], "one class"),
         ("a,y\n1,5\n1,7\n", [], "a (constant)"),
     ],
 )

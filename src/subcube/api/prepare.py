@@ -121,9 +121,10 @@ def _target(name: str, cells: Cells, task: str) -> tuple[NDArray[Any], tuple[Any
         labels = tuple(int(value) if value.is_integer() else value for value in values.tolist())
         positions = np.searchsorted(values, numbers)
     within(len(labels), MAX_CLASSES, f"classes in {name!r}", "Merge some, or fit it as a number.")
+    positions = np.asarray(positions, np.int64)
     if np.ptp(positions) == 0:
         raise SubcubeError(f"The target {name!r} has one class only, so there is nothing to tell apart.")
-    return np.asarray(positions, np.int64), labels
+    return positions, labels
 
 
 def _measured(encoding: Encoding, bits: BitMatrix) -> list[str]:

@@ -51,8 +51,9 @@ def _table(sheet: Any) -> Table:
     ]
     marks = decimal_marks([cells[:SAMPLE] for cells in written], semicolons=False)
     for i, (cells, mark) in enumerate(zip(written, marks, strict=True)):
-        if cells and (mark == "." or len(cells) == len(columns[i])):
-            columns[i] = plain_numbers(columns[i], mark)
+        text = Text.of(cells)
+        plain = dict(zip(text.labels, plain_numbers(text, mark).labels, strict=True))
+        columns[i] = Text(columns[i].codes, [plain.get(label, label) for label in columns[i].labels])
     return assemble(layout, list[Text](columns))
 
 

@@ -117,7 +117,7 @@ def is_identifier(name: str, cells: Cells, leading: bool = False) -> bool:
 
 def looks_numeric(label: str) -> bool:
     """Tell whether text is a number, or was meant as one, as "1,5" and "12%" were."""
-    return not isinstance(key(label), str) or bool(_NUMBER_LIKE.fullmatch(label.strip()))
+    return not isinstance(key(label), str) or bool(_NUMBER_LIKE.fullmatch(fold(label)))
 
 
 def numbers_in(name: str, cells: Cells) -> NDArray[Any] | None:
