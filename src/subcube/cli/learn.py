@@ -14,6 +14,7 @@ _LEARNERS = {
     "pursuit": "Pursuit",
     "km": "KushilevitzMansour",
     "gkk": "GopalanKalaiKlivans",
+    "tree": "InfluenceTree",
 }
 
 
