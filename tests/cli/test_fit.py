@@ -63,6 +63,7 @@ def test_held_out_targets_do_not_place_thresholds(tmp_path, rng):
         tmp_path / "t"
     )
     first = prepare(table := read_table(tmp_path / "t"), "y")
+    assert (first.distinct, first.held.sum()) == (500, 100)
     table.cells["y"] = np.where(first.held, 50.0 * (x > 0.81), first.data.target)
     assert prepare(table, "y").data.encoding == first.data.encoding
 

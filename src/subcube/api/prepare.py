@@ -133,9 +133,9 @@ def _measured(encoding: Encoding, bits: BitMatrix) -> list[str]:
     The other columns must list each setting once, where chance would have repeated many. A column that
     then moves with them was measured: it adds nothing to what they say, except a view of the target.
     """
-    fine = [(part.name, span) for part, span in encoding.layout if _is_fine(part)]
-    design = np.setdiff1d(np.arange(bits.inputs), [bit for _, span in fine for bit in span])
-    if not fine or not len(design):
+    coarse = [(part.name, span) for part, span in encoding.layout if _is_coarse(part)]
+    design = np.setdiff1d(np.arange(bits.inputs), [bit for _, span in coarse for bit in span])
+    if not coarse or not len(design):
         return []
     shares = bits.counts() / bits.rows
     alike = np.ones(bits.inputs)
@@ -145,7 +145,7 @@ def _measured(encoding: Encoding, bits: BitMatrix) -> list[str]:
     if bits.rows**2 / 2 * alike.prod() < 20 or replicates(bits.select(design)).max() + 1 < bits.rows:
         return []
     spread, found = np.sqrt(shares * (1 - shares)), []
-    for name, span in fine:
+    for name, span in coarse:
         middle = span[np.argmax(spread[span])]
         both = np.bitwise_count(bits.words[design] & bits.words[middle]).sum(axis=1) / bits.rows
         excess = np.abs(both - shares[design] * shares[middle]) * np.sqrt(bits.rows)
@@ -168,7 +168,7 @@ def _labels(encoding: Encoding, bits: BitMatrix) -> list[str]:
     return [name for name, span in many if len(span) == count == settings(np.delete(every, span))][:1]
 
 
-def _is_fine(part: Any) -> bool:
+def _is_coarse(part: Any) -> bool:
     return isinstance(part, Thresholds) and part.coarse
 
 
@@ -251,10 +251,11 @@ def prepare(
             f"No input column is left, once these are set aside: {encoding.set_aside}. See --keep."
         )
     # Sorted, so that the order of the columns has little say in which rows are held out.
-    numbers = replicates(bits.select(np.argsort(bits.counts(), kind="stable")), seed)
+    coarse = [as_numbers(c.name, inputs[c.name]) for c in encoding.columns if _is_coarse(c)]
+    numbers = replicates(bits.select(np.argsort(bits.counts(), kind="stable")), seed, coarse)
     distinct = int(numbers.max()) + 1
     held = numbers < int(HELD_OUT * distinct)
-    if any(map(_is_fine, encoding.columns)):
+    if coarse:
         encoding, bits = binarize(
             inputs, np.where(held, np.nan if classes is None else -1, values), **options
         )

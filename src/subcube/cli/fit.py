@@ -64,11 +64,14 @@ def fit(path: str, target: str | None, kind: str, output: str | None, as_json: b
     from subcube.api.table import fit_table
     from subcube.io.table import read_table
     from subcube.io.write import refuse_to_replace
+    from subcube.pursuit.settings import Settings
     from subcube.workers import Workers
 
     options = {name: given[name] for names in _MODELS.values() for name in names if given[name] is not None}
     for name in options.keys() - _MODELS[kind]:
         raise SubcubeError(f"--{name.replace('_', '-')} does not apply to --model {kind}.")
+    if kind == "fourier":
+        Settings(**options)  # refuses a wrong option before a large table is read
     refuse_to_replace(output, path)
     workers = Workers(given["jobs"])
     table = read_table(path, sheet=given["sheet"], wanted=[target] if target else [])

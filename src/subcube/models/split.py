@@ -1,9 +1,18 @@
 """Validation splits that keep the replicates of a row together."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from subcube.models.bits import BitMatrix, unpack
+
+
+def _scrambled(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    for _ in range(2):
+        numbers = (numbers ^ (numbers >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return numbers
 
 
 def fingerprints(bits: BitMatrix, seed: int = 0) -> NDArray[np.uint64]:
@@ -16,14 +25,18 @@ def fingerprints(bits: BitMatrix, seed: int = 0) -> NDArray[np.uint64]:
         flags = unpack(slab, 64 * slab.shape[1])
         sums[64 * first : 64 * (first + step)] = np.einsum("i,ir->r", keys[1:], flags) + keys[0]
     # Sums of keys are linear in the bits: unscrambled, the rows held out would share a pattern.
-    for _ in range(2):
-        sums = (sums ^ (sums >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    return sums[: bits.rows]
+    return _scrambled(sums[: bits.rows])
 
 
-def replicates(bits: BitMatrix, seed: int = 0) -> NDArray[np.intp]:
-    """Number the distinct rows from 0, in an order set by the seed and not by the order of the rows."""
-    return np.unique(fingerprints(bits, seed), return_inverse=True)[1]
+def replicates(bits: BitMatrix, seed: int = 0, exact: Iterable[NDArray[Any]] = ()) -> NDArray[np.intp]:
+    """Number the distinct rows from 0, in an order set by the seed and not by the order of the rows.
+
+    Rows also differ where a column of `exact` numbers does, which their bits hold only roughly.
+    """
+    prints = fingerprints(bits, seed)
+    for numbers in exact:
+        prints += _scrambled((numbers.astype(np.float64) + 0.0).view(np.uint64))
+    return np.unique(prints, return_inverse=True)[1]
 
 
 def held_out(bits: BitMatrix, share: float = 0.2, seed: int = 0) -> NDArray[np.bool_]:
