@@ -111,6 +111,15 @@ def test_a_time_limit_gives_a_bound_and_no_proof(rng, method, caplog):
         assert "before it had a proof" in caplog.text
 
 
+@pytest.mark.parametrize("inputs", [14, MIXED])
+def test_with_no_time_for_the_solver_annealing_finds_a_valid_best(inputs, rng):
+    model = models.polynomial(rng, inputs, terms=60, degree=3)
+    rule = "not (x0 and x1); x2 -> x3" if inputs == 14 else "lto -> cache"
+    hurried = sc.optimize(model, "min", rule, time_limit=1e-9)
+    assert hurried.value == pytest.approx(sc.optimize(model, "min", rule).value)
+    assert sc.Constraints(rule, inputs).contains(hurried.input[None]).all()
+
+
 @pytest.mark.parametrize(
     "options", [{"goal": "best"}, {"top": 0}, {"time_limit": -1}, {"constraints": "nope"}]
 )

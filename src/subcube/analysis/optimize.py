@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subcube.access.oracle import whole_number
+from subcube.analysis.anneal import anneal
 from subcube.analysis.players import Players
 from subcube.analysis.response import Response, response
 from subcube.analysis.validity import Validity
@@ -124,6 +125,8 @@ def optimize(
         )
     if listable and bound > -np.inf:
         rows, bound = _enumerate(function, sign, players, validity, top), -np.inf
+    if bound > -np.inf:
+        rows = _improved(rows, function, sign, players, validity)
     if not rows and bound > -np.inf:
         raise SubcubeError("The solver found no valid input in time. Allow it a longer time limit.")
     if not rows:
@@ -132,7 +135,7 @@ def optimize(
         )
         raise SubcubeError(f"No input obeys the constraints{hint}.")
     values = function.evaluate(BitMatrix.from_rows(np.array(rows))).tolist()
-    ranked = sorted(zip(rows, values, strict=True), key=lambda entry: -sign * entry[1])
+    ranked = sorted(zip(rows, values, strict=True), key=lambda entry: -sign * entry[1])[:top]
     found = [_optimum(model.encoding, row, v, sign * max(bound, sign * v)) for row, v in ranked]
     if not found[-1].proved:
         log.warning("The time limit ended the search before it had a proof.")
@@ -145,6 +148,15 @@ def _optimum(encoding: Encoding, row: NDArray[np.bool_], value: float, bound: fl
     return Optimum(
         np.array(list(settings.values()), None if alike else object), value, settings, bound == value, bound
     )
+
+
+def _improved(rows: Rows, function: Response, sign: int, players: Players, validity: Validity) -> Rows:
+    """Add what annealing finds, from the solver's best row or else from the first level of everything."""
+    plain = players.encode([], [], 1)
+    if not (starts := rows or list(plain.to_rows()[validity.allows(plain)])):
+        return []
+    found = anneal(starts[0], function, sign, players, validity)
+    return starts if any((found == row).all() for row in starts) else [*starts, found]
 
 
 def _enumerate(function: Response, sign: int, players: Players, validity: Validity, top: int) -> Rows:

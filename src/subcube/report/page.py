@@ -120,7 +120,9 @@ def _figure(title: str, caption: str, draw: Callable[..., Any]) -> str:
 
 def _density(model: TreeDistribution) -> Iterator[str]:
     yield _figure(
-        "The tree", "Each branch ends in the share of the rows that reach it.", partial(plot_tree, model)
+        "The tree",
+        "Each branch ends in the share of the rows that reach it. No row takes a branch that is not drawn.",
+        partial(plot_tree, model),
     )
     rows = [
         (name, f"{chance:.1%}") for name, chance in zip(model.encoding.names, model.marginals(), strict=True)

@@ -27,6 +27,7 @@ def plot_terms(source: Polynomial | Interactions, top: int = 15, ax: Any = None)
         terms = [term for term in values if term][:top]
     else:
         raise SubcubeError("Only a polynomial has terms. Plot the result of subcube.interactions(model).")
+    terms = [term for term in terms if values[term]]
     labels, sizes = (
         [joined((names[i] for i in term), joint) for term in terms],
         [values[term] for term in terms],

@@ -14,13 +14,13 @@ from subcube.report.canvas import GREY, TEXT, axes, short
 _BARS = 0.68  # where the bars begin, across the axes
 
 
-def _outcome(model: Any, leaf: int) -> tuple[str, float | None]:
-    """Word a leaf, and give a number for its bar."""
+def _outcome(model: Any, leaves: list[int]) -> tuple[str, float | None]:
+    """Word the end of a branch, and give a number for its bar."""
     if hasattr(model, "masses"):
-        return f"{100 * model.masses[leaf]:.3g}%" if model.masses[leaf] else "never", model.masses[leaf]
-    held = model.leaves[leaf]
-    if leaf in getattr(model, "empty", ()):
-        return "never occurs", None
+        return f"{100 * model.masses[leaves].sum():.3g}%", model.masses[leaves].sum()
+    if len(leaves) > 1:
+        return f"{len(leaves):,} leaves", None
+    held = model.leaves[leaves[0]]
     if isinstance(held, float):
         return f"{held:.4g}", held
     if isinstance(held, tuple):
@@ -31,19 +31,28 @@ def _outcome(model: Any, leaf: int) -> tuple[str, float | None]:
 
 
 def plot_tree(model: Model, top: int = 32, ax: Any = None) -> Any:
-    """Draw a tree or a tree distribution, down to the depth at which it has at most `top` branch ends."""
+    """Draw a tree or a tree distribution, as deep as `top` leaves' room allows, without its empty leaves."""
     splits, top = getattr(model, "splits", None), max(2, whole_number("top", top))
     if splits is None:
         raise SubcubeError(f"Only a tree can be drawn as one, and this is a {type(model).__name__}.")
+    empty = set(
+        np.flatnonzero(model.masses == 0) if hasattr(model, "masses") else getattr(model, "empty", ())
+    )
+    occupied = [(leaf, path) for leaf, path in enumerate(splits.paths) if leaf not in empty]
+
+    def nodes(depth: int) -> dict[Path, list[int]]:
+        found: dict[Path, list[int]] = {}
+        for leaf, path in occupied:
+            for length in range(min(depth, len(path)) + 1):
+                found.setdefault(path[:length], []).append(leaf)
+        return found
+
     depth = 1
-    while depth < splits.depth and len({path[: depth + 1] for path in splits.paths}) <= top:
+    while depth < splits.depth and len(nodes(depth + 1)) < 2 * top:
         depth += 1
-    below: dict[Path, list[int]] = {}
-    for leaf, path in enumerate(splits.paths):
-        for length in range(min(depth, len(path)) + 1):
-            below.setdefault(path[:length], []).append(leaf)
-    lines = {path: line for line, path in enumerate(below)}
-    outcomes = {path: _outcome(model, leaves[0]) for path, leaves in below.items() if len(leaves) == 1}
+    below = nodes(depth)
+    lines, inner = {path: line for line, path in enumerate(below)}, {path[:-1] for path in below if path}
+    outcomes = {path: _outcome(model, leaves) for path, leaves in below.items() if path not in inner}
     reach = max((abs(size) for _, size in outcomes.values() if size), default=1.0)
     ax, indent = axes(ax, 0.2 + 0.2 * len(lines)), min(0.045, 0.3 / depth)
     for path, line in lines.items():
@@ -57,8 +66,8 @@ def plot_tree(model: Model, top: int = 32, ax: Any = None) -> Any:
             )
         label = model.encoding.literal(*path[-1]) if path else "all rows"
         ax.text(x, line, short(label, int(58 * (_BARS - x))), va="center", **TEXT)
-        if path in outcomes or len(path) == depth:
-            words, size = outcomes.get(path, (f"{len(below[path]):,} leaves", None))
+        if path in outcomes:
+            words, size = outcomes[path]
             ax.axhspan(line - 0.45, line + 0.45, x, color="#f3f4f6", linewidth=0, zorder=0)
             ax.text(1, line, words, va="center", ha="right", **TEXT)
             if size:
