@@ -21,6 +21,7 @@ from benchmarks.tasks import poly
 from subcube.api.prepare import prepare
 from subcube.api.table import fit_table
 from subcube.io.table import read_table
+from subcube.models.binarize import binarize
 from tests.naive import subsets
 
 SEEDS = range(100, 105)
@@ -116,6 +117,13 @@ def _suggestion(sample: pl.DataFrame, goal: str, seed: int) -> dict[str, Any]:
     return sc.optimize(model, goal).settings
 
 
+def _plausible(row: Any, X: Any) -> bool:
+    """Tell whether a row obeys the one-hot groups and the rules of the whole table."""
+    encoding = binarize(X)[0]
+    obeyed = all(any(row[abs(v) - 1] == (v > 0) for v in rule) for rule in encoding.rules)
+    return obeyed and all(row[list(group)].sum() == 1 for group in encoding.groups)
+
+
 def software(seeds: Any = range(100, 110)) -> None:
     """Fit 100 measurements of each system, and look the suggested configuration up among all of them."""
 
@@ -123,31 +131,25 @@ def software(seeds: Any = range(100, 110)) -> None:
         for name, table in _systems():
             X, y = table.to_numpy()[:, :-1].astype(bool), table.to_numpy()[:, -1]
             goal, costs = ("max", -y) if name == "Apache" else ("min", y)  # Apache's is a throughput
-            ranks = defaultdict(list)
+            ranks, valid = defaultdict(list), 0
             for seed in seeds:
                 chosen = np.random.default_rng(seed).choice(len(y), 100, replace=False)
-                row = list(_suggestion(table[chosen], goal, seed).values())
+                row = np.array(list(_suggestion(table[chosen], goal, seed).values()), bool)
                 trees = lightgbm_pair()[1].fit(X[chosen], np.log(y[chosen])).predict(X)
                 picks = {
-                    "subcube": np.flatnonzero((np.array(row, bool) == X).all(axis=1)),
+                    "subcube": np.flatnonzero((row == X).all(axis=1)),
                     "LightGBM": [trees.argmax() if goal == "max" else trees.argmin()],
                     "sample": [chosen[costs[chosen].argmin()]],
                 }
+                # SQL's table is a small sample of its valid configurations; the others list them all.
+                valid += _plausible(row, X) if name == "SQL" else len(picks["subcube"]) > 0
                 for who, found in picks.items():
                     ranks[who] += [np.mean(costs < costs[i]) for i in found[:1]]
-            best = [int(np.sum(np.array(ranks[who]) < 0.02)) for who in picks]
-            median = f"{np.median(ranks['subcube']):.1%}" if ranks["subcube"] else ""
-            yield [name, f"{len(y):,}", len(ranks["subcube"]), best[0], median, *best[1:]]
+            ours, *others = (int(np.sum(np.array(ranks[who]) < 0.02)) for who in picks)
+            known = [ours, f"{np.median(ranks['subcube']):.1%}"] if ranks["subcube"] else ["not measured", ""]
+            yield [name, f"{len(y):,}", valid, *known, *others]
 
-    header = [
-        "System",
-        "Measured",
-        "In the table",
-        "In the best 2%",
-        "Median rank",
-        "LightGBM",
-        "Best of the 100",
-    ]
+    header = ["System", "Measured", "Valid", "In the best 2%", "Median rank", "LightGBM", "Best of the 100"]
     print_table(f"Suggested configurations, of {len(seeds)} seeds", header, rows())
 
 
