@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import subcube as sc
 from subcube.access.sampler import Draws
+from subcube.models.binarize import binarize
 from subcube.models.subcube import contains
 from tests import naive
 
@@ -116,6 +117,11 @@ def test_dimacs_names_and_projection(tmp_path):
     assert valid.over(3).count == 2
     with pytest.raises(sc.SubcubeError, match="not one of the inputs"):
         valid.over(["p", "q"])
+
+
+def test_columns_of_several_bits_take_one_value():
+    encoding, _ = binarize({"codec": ["a", "b", "c"], "threads": [1, 2, 8]})
+    assert sc.Constraints("'codec=a' -> 'threads>5'", encoding).count == 7
 
 
 @pytest.mark.parametrize(

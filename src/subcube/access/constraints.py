@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -71,7 +71,7 @@ class Constraints:
 
         Variables are matched by name or, where a file names none, by position. Inputs that the formula
         does not mention are free. A variable of a file that is not among the inputs may take any value
-        that helps; in an expression, it is an error. Each categorical input takes exactly one level.
+        that helps; in an expression, it is an error. Each column of levels or numbers takes one value.
         """
         return self if Encoding.of(inputs) == self.encoding else Constraints(self._given, inputs)
 
@@ -139,7 +139,7 @@ class Constraints:
 
 
 def _aligned(formula: Formula, encoding: Encoding) -> tuple[Formula, list[int]]:
-    """Find each variable's position among the inputs, and add the rules of the categorical ones."""
+    """Find each variable's position among the inputs, and add the rules of columns that have several bits."""
     where = {name: i for i, name in enumerate(encoding.names)}
     names = [name or f"x{v}" for v, name in enumerate(formula.names)]
     if len(set(names)) < len(names):
@@ -162,7 +162,7 @@ def _aligned(formula: Formula, encoding: Encoding) -> tuple[Formula, list[int]]:
         log.warning("These variables are not among the inputs, and may take any value: %s.", _some(absent))
 
     # The levels that the formula leaves out become new variables, which moves its gates along.
-    extra = sorted({bit for group in encoding.groups for bit in group} - set(positions))
+    extra = sorted({bit for column in encoding.groups + encoding.chains for bit in column} - set(positions))
     count, positions = len(positions), positions + extra
     numbers = [v + len(extra) * (v > count) for v in range(1, count + len(formula.gates) + 1)]
     clauses = list(renumbered(formula.clauses, numbers))
@@ -170,6 +170,9 @@ def _aligned(formula: Formula, encoding: Encoding) -> tuple[Formula, list[int]]:
     for group in encoding.groups:
         levels = tuple(variable[bit] for bit in group)
         clauses += [levels, *((-a, -b) for a, b in combinations(levels, 2))]
+    clauses += [
+        (variable[low], -variable[high]) for chain in encoding.chains for low, high in pairwise(chain)
+    ]
     operands = renumbered([gate[1:] for gate in formula.gates], numbers)
     gates = tuple((gate[0], a, b) for gate, (a, b) in zip(formula.gates, operands, strict=True))
     return Formula((*formula.names, *[None] * len(extra)), tuple(clauses), gates, from_file), positions

@@ -1,7 +1,6 @@
 """`decompose`: from rows or a sampler to a tree of uniform subcubes."""
 
 import math
-import numbers
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -84,8 +83,12 @@ def decompose(
     (2, True, True)
     """
     _check_options(max_depth, budget, method, eps, delta, time_limit)
+    try:
+        rng = np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise SubcubeError(f"seed must be a whole number, 0 or more, not {seed!r}.") from None
     deadline = math.inf if time_limit is None else time.monotonic() + time_limit
-    job = _Job(max_depth, method, eps, delta, np.random.default_rng(seed), deadline, Workers(n_jobs))
+    job = _Job(max_depth, method, eps, delta, rng, deadline, Workers(n_jobs))
     source = rows_or_sampler
     if isinstance(source, Constraints) and inputs is not None:
         source = source.over(source.encoding if _is_count(inputs, source.inputs) else inputs)
@@ -112,21 +115,21 @@ def decompose_bits(
 
 def _check_options(max_depth: Any, budget: Any, method: Any, eps: Any, delta: Any, time_limit: Any) -> None:
     for name, value, least in (("max_depth", max_depth, 0), ("budget", budget, 1)):
-        if value is not None and not (isinstance(value, numbers.Integral) and value >= least):
+        if value is not None and not (isinstance(value, int | np.integer) and value >= least):
             raise SubcubeError(f"{name} must be a whole number, {least} or more, not {value!r}.")
     if method is not None and method not in METHODS:
         raise SubcubeError(
             f"There is no method {method!r}. Leave it out, or choose from {', '.join(METHODS)}."
         )
     for name, value in (("eps", eps), ("delta", delta)):
-        if not (isinstance(value, numbers.Real) and 1e-12 <= value < 1):
+        if not (isinstance(value, int | float | np.number) and 1e-12 <= value < 1):
             raise SubcubeError(f"{name} must lie between 0 and 1, not {value!r}.")
-    if time_limit is not None and not (isinstance(time_limit, numbers.Real) and time_limit > 0):
+    if time_limit is not None and not (isinstance(time_limit, int | float | np.number) and time_limit > 0):
         raise SubcubeError(f"time_limit must be a positive number of seconds, not {time_limit!r}.")
 
 
 def _is_count(inputs: Any, count: int) -> bool:
-    return isinstance(inputs, numbers.Integral) and inputs == count
+    return isinstance(inputs, int | np.integer) and inputs == count
 
 
 def _encoded(rows: Any, encoding: Encoding) -> tuple[Encoding, BitMatrix]:

@@ -21,7 +21,9 @@ LEAVES = ("auto", "uniform", "product", "chow-liu")
 
 # Nats per row. A simpler kind of leaf is fitted in full only if a quick estimate comes this close.
 _CLOSE_PRODUCT, _CLOSE_UNIFORM = 0.75, 1.5
-_SIMPLER = 0.01  # and is kept if it then comes this close, which is within the error of the estimates
+# Estimates this close tie. Uniform leaves win a tie, being the most readable; products lose it, since their
+# larger trees flatter them more.
+_TIE = 0.01
 
 
 def fit_density(
@@ -58,10 +60,10 @@ def fit_density(
     best, score, edges = cutset_network(bits, encoding, leaves != "product", depth)
     if leaves != "auto":
         return best
-    margin = _SIMPLER * bits.rows
+    margin = _TIE * bits.rows
     if edges < _CLOSE_PRODUCT * bits.rows:
         model, other, _ = cutset_network(bits, encoding, False, depth)
-        best, score = (model, max(score, other)) if other >= score - margin else (best, score)
+        best, score = (model, other) if other >= score + margin else (best, score)
     flat = -bits.rows * bits.inputs * math.log(2)
     quick = Likelihood(bits, [], depth, price).greedy(Node((), bits.valid))
     if flat + quick.gain > score - _CLOSE_UNIFORM * bits.rows:

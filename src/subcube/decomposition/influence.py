@@ -7,6 +7,7 @@ neighbour along i. So one pool of points, each with a score for each input, serv
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +44,7 @@ class Influences:
 
     bits: BitMatrix
     weights: NDArray[np.float64]
-    scores: NDArray[np.generic]
+    scores: NDArray[Any]
     noise: float = 0.0
     idle: tuple[int, ...] = ()
 

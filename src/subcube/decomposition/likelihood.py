@@ -15,6 +15,7 @@ from subcube.search.driver import MAX_DEPTH as DEEPEST
 from subcube.search.driver import search
 from subcube.search.objective import Node, Objective
 
+_WORTH_A_RISK = 0.004  # of total variation
 _CALL = 40_000  # the time of one call from Python, in operations on words
 
 
@@ -120,7 +121,10 @@ def refined(splits: Splits, bits: BitMatrix, depth: int, price: float) -> Splits
     for variable in splits.preorder:
         node = waiting.pop()
         if variable == LEAF:
-            objective.price = objective.least = max(2.0, prices[len(node.path)])
+            # A doubtful split is worth its risk only where missing it would move much of the mass.
+            at_stake = math.sqrt(price * node.size / 2) / bits.rows
+            own = max(prices[len(node.path)], 2.0 if at_stake > _WORTH_A_RISK else price + 2)
+            objective.price = objective.least = own
             objective.depth = min(len(node.path) + 1, depth, MAX_DEPTH)
             preorder += objective.greedy(node).preorder.tolist()
         else:

@@ -99,7 +99,7 @@ def leading(bits: BitMatrix, splits: Splits, effort: float, workers: Workers) ->
     """List the most biased parities of the inputs that a tree tests: guides to a smaller tree like it."""
     tested = np.setdiff1d(splits.variables, [LEAF])
     words, rows = bits.words[tested, :_MOST_WORDS], min(bits.rows, 64 * _MOST_WORDS)
-    scored = []
+    scored: list[tuple[int, Term]] = []
     for degree in range(2, min(len(tested), MAX_DEGREE) + 1):
         if (count := math.comb(len(tested), degree)) * words.shape[1] > effort / 4:
             break

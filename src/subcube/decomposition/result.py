@@ -31,5 +31,7 @@ class Decomposition(Result[TreeDistribution]):
         else:
             failure = f"fail {fresh}" if self.held_out else "are not all uniform"
             verdict = f"The leaves {failure}: this tree is only an approximation."
+        if self.error != 0 and not self.model.masses.all() and self.queries:
+            verdict += '\n"Never" means in none of the draws.'
         ending = "\nThe time limit ended the run." if self.status == "time" else ""
         return (f"From {self.queries:,} draws. " if self.queries else "") + verdict + ending

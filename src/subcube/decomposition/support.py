@@ -24,7 +24,7 @@ _MOST_LEAVES = 2**10
 
 
 class _Below(Objective):
-    """An objective seen from inside `start`, so that chains of forced inputs can outrun one search's depth."""
+    """An objective seen from inside `start`, so that forced inputs can outrun the depth of one search."""
 
     scale = 1.0
 

@@ -185,7 +185,8 @@ class TreeDistribution(Model):
             bits = BitMatrix.from_rows(self.sample(draws, seed))
             return float(-np.expm1(np.minimum(other.evaluate(bits) - self.evaluate(bits), 0)).mean())
         shared = np.intersect1d(self.splits.variables, other.splits.variables)[1:]
-        ours, theirs = (np.float32([-1, 1, 0])[model.subcubes[:, shared]] for model in (self, other))
+        signs = np.array([-1, 1, 0], np.float32)
+        ours, theirs = (signs[model.subcubes[:, shared]] for model in (self, other))
         total, step = 0.0, max(1, 2**22 // len(theirs))
         for first in range(0, len(ours), step):
             common = np.abs(ours[first : first + step]) @ np.abs(theirs).T

@@ -12,6 +12,8 @@ from subcube.models.subcube import FREE
 
 Subcubes = NDArray[np.int8]
 
+_LONGEST = 16  # tests in a line of a shortened description
+
 
 def _widened(subcube: Subcubes, subcubes: Subcubes, avoid: NDArray[np.intp]) -> Subcubes:
     """Free one input of `subcube` after another, as long as it stays apart from ``subcubes[avoid]``."""
@@ -56,10 +58,13 @@ def exclusions(
 
 
 def in_words(splits: Splits, masses: NDArray[np.float64], encoding: Encoding, limit: int | None) -> list[str]:
-    """Write a line for each of the `limit` heaviest leaves, then up to ten times as many exclusions."""
+    """Write a line for each of the `limit` heaviest leaves, then the exclusions: all, unless very many."""
 
-    def words(path: Iterable[tuple[int, Any]]) -> str:
-        return " and ".join(encoding.literal(variable, on) for variable, on in path)
+    def words(path: Iterable[tuple[Any, Any]]) -> str:
+        tests = [encoding.literal(variable, on) for variable, on in path]
+        if limit is not None and len(tests) > _LONGEST + 1:
+            tests[_LONGEST:] = [f"{len(tests) - _LONGEST} more tests"]
+        return " and ".join(tests)
 
     heaviest, lines = np.argsort(-masses, kind="stable")[: np.count_nonzero(masses)], []
     for leaf in heaviest[:limit]:
@@ -72,7 +77,9 @@ def in_words(splits: Splits, masses: NDArray[np.float64], encoding: Encoding, li
         lines.append(f"  and {len(rest):,} more: {100 * masses[rest].sum():.3g}%")
     most = None if limit is None else 10 * limit
     if never := exclusions(splits, masses > 0, encoding, most):
+        cut_short = len(never) == most
+        never = never[:limit] if cut_short else never
         lines.append("Never:")
         lines += ["  " + words((i, cube[i]) for i in np.flatnonzero(cube != FREE)) for cube in never]
-        lines += ["  and perhaps more"] * (len(never) == most)
+        lines += ["  and more"] * cut_short
     return lines
