@@ -63,16 +63,25 @@ class _Influential:
         return [v for v in dict.fromkeys(chain(*zip_longest(*ranks, useful.tolist()))) if v is not None]
 
 
-def _judge(tree: Tree, data: Dataset) -> tuple[float, float]:
-    """Give the length in nats of a description of the targets by `tree`, and the loss that pays for a leaf."""
-    rows = data.bits.rows if data.weights is None else float(data.weights.sum())
-    leaf, loss = math.log(2 * data.bits.inputs + 2), losses(tree, data) / max(rows - tree.size, rows / 2)
-    if data.classes is None:
+def description(size: int, loss: float, data: Dataset, classes: int) -> tuple[float, float]:
+    """Give the nats that describe the targets by a model, and the summed loss that one more part must save.
+
+    The model has `size` leaves or terms. Its mean `loss` is the share wrong, or the squared error if there
+    are 0 `classes`.
+    """
+    rows, part = data.bits.rows, math.log(2 * data.bits.inputs + 2)
+    loss *= rows / max(rows - size, rows / 2)
+    if not classes:
         variance = loss + 1e-20 * float(data.target.var()) + 1e-300
-        return tree.size * leaf + rows / 2 * math.log(variance), 2 * leaf * variance
-    wrong, others = min(max(loss, 1e-5), 0.5), max(1, len(data.classes) - 1)
+        return size * part + rows / 2 * math.log(variance), 2 * part * variance
+    others = max(1, classes - 1)
+    wrong = min(max(loss, 1e-5), others / (others + 1))
     entropy = -wrong * math.log(wrong / others) - (1 - wrong) * math.log(1 - wrong)
-    return tree.size * leaf + rows * entropy, leaf / math.log(others * (1 / min(wrong, 0.2) - 1))
+    return size * part + rows * entropy, part / math.log(others * (1 / min(wrong, 0.2) - 1))
+
+
+def _judge(tree: Tree, data: Dataset) -> tuple[float, float]:
+    return description(tree.size, losses(tree, data) / data.bits.rows, data, len(data.classes or ()))
 
 
 def grow(
@@ -102,6 +111,8 @@ def grow(
     pair = two_values(data.target) if data.classes is None else None
     if pair is not None:
         data = replace(data, target=(data.target == pair[1]).astype(np.intp), classes=(0, 1))
+    if data.weights is not None:
+        data = replace(data, weights=data.weights / data.weights.mean())
     objective, inputs = objective_of(data), data.bits.inputs
     objective.deepest = _EXACT_LEVELS
     best = fill(start.splits if start else Splits([LEAF], inputs), data)
