@@ -12,11 +12,9 @@ if TYPE_CHECKING:
 
 def in_words(model: "Model", limit: int | None) -> str:
     """Describe a model and, where it has one, its held-out score."""
-    text, summary = model.describe(limit), model.summary
-    if summary is None or summary.score is None:
-        return text
-    baseline = "" if summary.baseline is None else f" (a constant answer scores {summary.baseline:.4f})"
-    return f"{text}\n{summary.metric} on {summary.held_out:,} held-out rows: {summary.score:.4f}{baseline}"
+    from subcube.models.markup import score
+
+    return f"{model.describe(limit)}\n{score(model.summary)}".rstrip("\n")
 
 
 def as_data(model: "Model") -> dict[str, Any]:

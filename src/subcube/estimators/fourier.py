@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from subcube.api.fourier import assemble, fit_each
+from subcube.api.fourier import fit_each
 from subcube.estimators.base import TableEstimator, seed_of
+from subcube.pursuit.engine import assemble
 from subcube.workers import Workers
 
 
@@ -83,7 +84,7 @@ class FourierRegressor(RegressorMixin, _Fourier):
     """
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """Predict; with `return_std`, give also the standard deviation of a measurement about each prediction."""
+        """Predict; with `return_std`, give also the standard deviation of a measurement about each."""
         bits = self._encode(X)
         predicted = self.model_.evaluate(bits)
         return (predicted, self.posteriors_[0].deviations(bits)) if return_std else predicted
@@ -92,7 +93,8 @@ class FourierRegressor(RegressorMixin, _Fourier):
 class FourierClassifier(ClassifierMixin, _Fourier):
     """Logistic regression on a few parities of the inputs; with more than two classes, each against the rest.
 
-    The parameters are those of `FourierRegressor`. `max_terms` is for each class; `loss` and `link` stay "auto".
+    The parameters are those of `FourierRegressor`. `max_terms` is for each class; `loss` and `link` stay
+    "auto".
 
     Attributes
     ----------

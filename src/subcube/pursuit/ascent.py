@@ -18,8 +18,12 @@ class Ascent:
 
     def __init__(self, expected: Floats, precision: Floats) -> None:
         self.expected, self.precision, self.parameters = expected, precision, expected.copy()
-        self.reach, self.last = np.full(len(expected), 1.5), np.zeros(len(expected))
         self.freedom = 0.0
+        self.restart()
+
+    def restart(self) -> None:
+        """Allow full steps again, as when the data have changed."""
+        self.reach, self.last = np.full(len(self.expected), 1.5), np.zeros(len(self.expected))
 
     def step(self, gradient: Floats, information: Floats) -> float:
         """Take a step, damping each parameter that would move beyond its reach; give the expected gain."""

@@ -5,44 +5,46 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from subcube.kernels.parity import Floats
 from subcube.models.bits import BitMatrix
+from subcube.models.link import IDENTITY
+from subcube.pursuit.found import Found
 from subcube.pursuit.links import Smoothed
-from subcube.pursuit.losses import Imitation
+from subcube.pursuit.losses import Imitation, Loss
 from subcube.pursuit.rows import Rows, fingerprints
 from subcube.pursuit.selection import WorkingSet
-from subcube.pursuit.settings import Settings
-from subcube.pursuit.terms import Terms
-from subcube.workers import Workers
 
-_TOLERANCE = 0.02  # a term stays if it explains this share of what one row can tell apart
+_TOLERANCE = 0.025  # a term stays if it explains this share of what one row can tell apart
 
 
-def _offspring(rows: Rows, count: int, seed: int) -> NDArray[np.bool_]:
-    """Cross pairs of rows, column by column, so that new rows follow the inputs that really occur."""
-    rng = np.random.default_rng(seed)
+def _likely_rows(rows: Rows, seed: int) -> tuple[NDArray[np.bool_], Floats]:
+    """Make up the rows to come, with their shares: the rows seen, and crosses of two of them."""
+    rng, count = np.random.default_rng(seed), 4096 + 3 * len(rows)
     factors = np.unique(rows.factors, return_inverse=True)[1]
     mothers, fathers = rows.flags[rng.integers(len(rows), size=(2, count))]
     swapped = rng.integers(2, size=(count, factors.max() + 1), dtype=bool)[:, factors]
     flags = np.vstack([rows.flags, mothers ^ (swapped & (mothers ^ fathers))])
-    return flags[np.unique(fingerprints(BitMatrix.from_rows(flags), seed), return_index=True)[1]]
+    keys = fingerprints(BitMatrix.from_rows(flags), seed)
+    firsts = np.unique(keys, return_index=True)[1]
+    # The share of the rows that are replicates is the chance that the next one is too (Good-Turing).
+    same = np.diff(rows.keys) == 0
+    again, seen = np.mean(np.r_[same, False] | np.r_[False, same]), firsts < len(rows)
+    return flags[firsts], 1 + seen * len(firsts) / seen.sum() * again / (1.1 - again)
 
 
-def distil(
-    rows: Rows, smoothed: Smoothed, most: int, start: Terms, settings: Settings, workers: Workers
-) -> WorkingSet:
+def distil(smoothed: Smoothed, loss: Loss, sparse: WorkingSet, most: int) -> Found:
     """Fit at most `most` terms to the smoother, as closely as its own error makes worth while."""
-    smoother, link = smoothed.smoother, smoothed.smoother.link
-    flags = _offspring(rows, 4096 + 4 * len(rows), settings.seed)
-    latent, step = smoother.latent(flags), 2 * smoother.deviation
-    # Where the link is flat, the latent value hardly matters.
-    weights = ((link.apply(latent + step) - link.apply(latent - step)) / (2 * step)) ** 2
-    weights = (
-        np.maximum(weights, 0.01 * weights.mean() + 1e-100) if link.name != "none" else np.ones(len(flags))
-    )
-    unit = weights.mean()
-    made_up = replace(
-        rows, flags=flags, target=latent, weights=weights / unit, keys=np.arange(len(flags), dtype=np.uint64)
-    )
-    tolerance = _TOLERANCE * smoothed.outlook / unit * len(flags) / len(rows) / 8
-    loss = Imitation(made_up, tolerance=tolerance)
-    return WorkingSet(loss, replace(settings, deadline=None), workers).grow(most, start, scan=False)
+    rows, link, smoother = loss.rows, loss.link, smoothed.smoother
+    flags, weights = _likely_rows(rows, sparse.settings.seed)
+    latent, step = smoother.latent(flags.take(smoothed.inputs, axis=1)), 2 * smoother.deviation
+    weights /= weights.mean()
+    if link != IDENTITY:  # where the link is flat, the latent value hardly matters
+        slopes = ((link.apply(latent + step) - link.apply(latent - step)) / (2 * step)) ** 2
+        weights *= np.maximum(slopes, 0.01 * slopes.mean() + 1e-100)
+    unit, keys = weights.mean(), np.arange(len(flags), dtype=np.uint64)
+    made_up = replace(rows, flags=flags, target=latent, weights=weights / unit, keys=keys)
+    imitation = Imitation(made_up, tolerance=_TOLERANCE * smoothed.outlook / unit * len(flags) / len(rows))
+    # A deadline must not leave the smoother half copied.
+    copy = WorkingSet(imitation, replace(sparse.settings, deadline=None), sparse.workers)
+    copy.grow(most, sparse.terms, scan=False)
+    return Found(copy.terms, copy.coefficients, copy.prior_variances, loss, smoothed.outlook, made_up)

@@ -1,32 +1,42 @@
 """Choosing the link: smooth the rows under each one that fits the target's range, and keep the best."""
 
 import logging
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from subcube.kernels.parity import Floats
+from subcube.kernels.parity import Floats, Ints
 from subcube.models.link import IDENTITY, Link
 from subcube.pursuit.rows import Rows
+from subcube.pursuit.selection import WorkingSet
 from subcube.pursuit.settings import Settings
-from subcube.pursuit.smoother import Smoother
+from subcube.pursuit.smoother import Smoother, schedule
+from subcube.pursuit.thicken import path
 
 log = logging.getLogger(__name__)
 
+_WARP_MARGIN = 0.02  # the smoother inverts the link, which would blow up the noise next to an asymptote
+_RACE_ROWS = 2**14
+_SIMPLER = 0.95  # a link must leave less than this share of the error that there is without one
 PROBABILITY = Link("logit")
 _TIES = 0.03  # the share of rows at an extreme that makes it a floor or ceiling
-_FIRST_ROWS = 256
 
 
-def candidates(target: Floats, wanted: str) -> list[Link]:
-    """List the links worth trying on a target, or the one that is `wanted`."""
+def candidates(target: Floats, wanted: str, margin: float = 1e-4) -> list[Link]:
+    """List the links worth trying on a target, or the one that is `wanted`.
+
+    An asymptote lies at least `margin` times the range beyond the values seen.
+    """
     low, high = float(target.min()), float(target.max())
-    margin = 0.02 * (high - low)
+    # An extreme that stands alone is no asymptote: leave as much room again beyond it.
+    inner = np.quantile(target, [0.03, 0.97])
+    below, above = np.maximum(margin * (high - low), [inner[0] - low, high - inner[1]]).tolist()
     probability = low > 0 and high < 1 and high - low > 0.2
     options = {
         "none": IDENTITY,
-        "log": Link("log", 0.0 if low > 0 else low - margin),
-        "logit": PROBABILITY if probability else Link("logit", low - margin, high + margin),
+        "log": Link("log", 0.0 if low > 0 else low - below),
+        "logit": PROBABILITY if probability else Link("logit", low - below, high + above),
         "floor": Link("floor", low=low),
         "ceiling": Link("ceiling", high=high),
     }
@@ -34,49 +44,59 @@ def candidates(target: Floats, wanted: str) -> list[Link]:
         return [options[wanted]]
     ties = {"floor": np.mean(target == low), "ceiling": np.mean(target == high)}
     names = ["none", "logit"] + ["log"] * (low > 0 and high > 2 * low)
-    commoner = max(ties, key=lambda name: ties[name])
-    if ties[commoner] > max(_TIES, 2 / len(target)) and len(np.unique(target)) > 2:
-        names.append(commoner)
+    if len(np.unique(target)) > 2:
+        names += [name for name, share in ties.items() if share > max(_TIES, 2 / len(target))]
     return [options[name] for name in names]
 
 
 class Smoothed(NamedTuple):
-    """A smoother, and the mean squared error to expect of it on new rows."""
+    """A smoother, the inputs that it reads, and the mean squared error to expect of it on new rows."""
 
     smoother: Smoother
+    inputs: Ints
     outlook: float
 
 
-def smooth(rows: Rows, settings: Settings) -> Smoothed:
+def smooth(rows: Rows, inputs: Ints, settings: Settings) -> Smoothed | None:
     """Race the links on more and more rows, by their error on rows left out one at a time."""
     firsts = np.flatnonzero(np.r_[True, np.diff(rows.keys) != 0])
     counts = np.add.reduceat(rows.weights, firsts)
     target = np.add.reduceat(rows.weights * rows.target, firsts) / counts
-    scatter = (
-        rows.mean(rows.target**2) - counts @ target**2 / counts.sum() if len(firsts) < len(rows) else 0.0
-    )
-    # Replicates that scatter pin their mean down; copies of one value do not.
-    weights = (
-        counts / np.add.reduceat(rows.weights**2, firsts) * counts if settings.loss != "logistic" else counts
-    )
-    labels = settings.loss == "logistic"
-    links = [PROBABILITY] if labels else candidates(rows.target, settings.link)
-    racing = [Smoother(rows.flags[firsts], target, np.sqrt(weights * counts), link, labels) for link in links]
+    scatter = rows.mean((rows.target - np.repeat(target, np.diff(np.r_[firsts, len(rows)]))) ** 2)
+    labels, flags = settings.loss == "logistic", rows.flags[firsts].take(inputs, axis=1)
+    links = [PROBABILITY] if labels else candidates(rows.target, settings.link, _WARP_MARGIN)
+    if np.ptp(target) == 0:
+        return None
+    racing = [Smoother(flags, target, counts, link, labels=labels) for link in links]
 
     def outlook(smoother: Smoother) -> float:
-        seen = slice(smoother.count)
-        squares = (target[seen] - smoother.link.apply(smoother.held_out)) ** 2
-        error = np.average(squares, weights=counts[seen]) * np.exp(smoother.freedom / smoother.count)
-        return float(error * (1 if smoother.link == IDENTITY else 1.02) + max(scatter, 0))
+        latent = np.r_[smoother.held_out, smoother.latent(smoother.flags[smoother.count :])]
+        squares = (target - smoother.link.apply(latent)) ** 2
+        squares[: smoother.count] *= np.exp(smoother.ascent.freedom / smoother.count)
+        return float(np.average(squares, weights=counts) + scatter)
 
-    stages = [(len(target), 8)]
-    while stages[0][0] > 1.5 * _FIRST_ROWS:
-        stages[0] = (stages[0][0], 2 if len(stages) > 1 else 1)
-        stages.insert(0, (stages[0][0] // 2, 8))
-    for count, steps in stages:
+    def standing(smoother: Smoother) -> float:
+        # Few rows seldom test extrapolation, where a bounded link is the safer one.
+        return outlook(smoother) * (1 + 12 / (len(target) + 100) * (smoother.link.name in ("none", "log")))
+
+    for count, steps in schedule(len(target)):
         log.info("smoothing %d rows", count)
         for smoother in racing:
             smoother.fit(count, 0 if settings.late else steps)
-        racing.sort(key=outlook)
-        racing = [s for s in racing[:2] if outlook(s) <= (1 + 64 / count) * outlook(racing[0])]
-    return Smoothed(racing[0], outlook(racing[0]))
+        ranked = sorted(((standing(smoother), smoother) for smoother in racing), key=lambda pair: pair[0])
+        last = 2 * count >= len(target) - 1
+        racing = [s for score, s in ranked[: 1 if last else 2] if score <= (1 + 32 / count) * ranked[0][0]]
+    return Smoothed(racing[0], inputs, outlook(racing[0]))
+
+
+def race(plain: WorkingSet, most: int) -> Link:
+    """Make a quick fit under each link, and keep the one with the least error on rows held out."""
+    split = plain.rows.take(slice(_RACE_ROWS)).split()
+    if split is None or len(plain.terms) < 2:
+        return IDENTITY
+
+    def error(link: Link) -> float:
+        least = min(miss for miss, _ in islice(path(plain, link, split, most), 3))
+        return least * (_SIMPLER if link == IDENTITY else 1)
+
+    return min(candidates(plain.rows.target, "auto"), key=error)

@@ -3,16 +3,30 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import kl_div
 
 from subcube.kernels.parity import Floats
 from subcube.models.link import IDENTITY, Link, sigmoid
 from subcube.pursuit.rows import Rows
+from subcube.pursuit.terms import Terms
 
 RESOLUTION = 1e-8
 """Residuals under this share of the target's spread count as rounding."""
+
+
+def inlier_chances(values: Floats, residual: Floats, variance: Floats | float, density: float) -> Floats:
+    """Give the chance that each value is not an outlier, which has this `density` anywhere.
+
+    Other residuals follow Student's t, so that a row which is only hard to fit stays. Where most rows fit
+    perfectly that is not enough, so no more rows are doubted than thrice the outliers to be expected.
+    """
+    inlier = 0.387 * (1 + residual**2 / (8 * variance)) ** -4.5 / np.sqrt(variance)
+    chances = inlier / (inlier + density)
+    most = int(min(2 + 3 * density * np.ptp(values) * len(values), len(values) / 3))
+    return np.where(chances < np.partition(chances, most)[most], chances, 1.0)
 
 
 class Local(NamedTuple):
@@ -20,8 +34,8 @@ class Local(NamedTuple):
 
     gradient: Floats
     curvature: Floats
-    noise: float
-    value: Callable[[Floats], float]
+    noise: Any
+    value: Callable[[Floats], Any]
 
 
 @dataclass(eq=False)
@@ -49,6 +63,16 @@ class Loss(ABC):
         """Give the mean squared error of the outputs."""
         return self.rows.mean((self.rows.target - self.link.apply(latent)) ** 2)
 
+    def miss(self, terms: Terms, coefficients: Floats) -> float:
+        """Judge a fit to other rows: the root mean square times the mean size of its errors on these.
+
+        It scales like the squared error, but a few huge rows do not decide it alone.
+        """
+        latent = self.rows.latent(terms, coefficients)
+        return float(
+            np.sqrt(self.error(latent)) * self.rows.mean(np.abs(self.rows.target - self.link.apply(latent)))
+        )
+
     @abstractmethod
     def around(self, latent: Floats, size: int) -> Local:
         """Expand the loss around the latent values of a fit with `size` terms."""
@@ -71,20 +95,35 @@ class Squared(Loss):
     def around(self, latent: Floats, size: int) -> Local:
         residual, counts = self.residual(latent), self.rows.weights
         trust = self.trust(residual)
-        slope = np.where(self.link.censors(self.rows.target), self.link.slope(latent), 1.0)
-        if self.link.name in ("log", "logit"):
-            slope = self.link.slope(latent)
+        weights, curved = counts * trust, self.link.name in ("log", "logit")
+        slope = self.link.slope(latent)
         # Far out on a flat part of the link, the slope alone would call a huge step free.
-        bend = slope**2 + (np.abs(residual) * slope / 4 if self.link.name in ("log", "logit") else 0)
-        pull, curvature, weights = trust * slope * residual, counts * trust * bend, counts * trust
-        freedom = max(0.05, 1 - size / max(1, counts @ (curvature > 0)))
-        noise = max(counts @ pull**2 / max(curvature.sum(), 1e-300) / freedom, self.least**2)
-        return Local(counts * pull, curvature, noise, lambda z: weights @ self.residual(z) ** 2 / 2)
+        bend = np.maximum(slope, np.abs(residual) / 8) if curved else np.maximum(slope, residual != 0)
+        freedom = max(0.05, 1 - size / max(1, counts[weights * bend > 0].sum()))
+        noise = max(weights @ (trust * residual**2), counts.sum() * self.least**2) / max(
+            weights @ bend, 1e-300
+        )
+        return Local(
+            weights * residual, weights * bend, noise / freedom, lambda z: weights @ self.deviance(z)
+        )
+
+    def deviance(self, latent: Floats) -> Floats:
+        """Give each row's loss: the integral of the residual, from a perfect fit to these latent values."""
+        target, link = self.rows.target, self.link
+        if link.name not in ("log", "logit"):
+            return self.residual(latent) ** 2 / 2
+        output = link.apply(latent)
+        below = kl_div(target - link.low, np.maximum(output - link.low, 1e-300))
+        return (
+            below
+            if link.name == "log"
+            else below + kl_div(link.high - target, np.maximum(link.high - output, 1e-300))
+        )
 
 
 @dataclass(eq=False)
 class Absolute(Squared):
-    """The absolute error, rounded off within `rounding` times the median residual (reweighted least squares)."""
+    """The absolute error, rounded off within `rounding` times the median residual."""
 
     rounding: float = 0.5
 
@@ -93,7 +132,7 @@ class Absolute(Squared):
         self.spread = float(np.median(np.abs(self.rows.target - np.median(self.rows.target)))) or self.spread
 
     def start(self) -> float:
-        return float(self.link.invert(np.median(self.rows.target)))
+        return float(self.link.invert(np.array(np.median(self.rows.target))))
 
     def trust(self, residual: Floats) -> Floats:
         corner = max(self.rounding * float(np.median(np.abs(residual))), self.least)
@@ -102,13 +141,9 @@ class Absolute(Squared):
 
 @dataclass(eq=False)
 class Contaminated(Squared):
-    """The squared error of the rows that are not outliers, each weighed by the chance that it is not.
+    """The squared error, each row weighed by the chance that it is not an outlier of this `density`."""
 
-    Outliers have the `density` given at each row, whatever its inputs. The other residuals are judged by
-    Student's t with 4 degrees of freedom, so that a row which is only hard to fit keeps its weight.
-    """
-
-    density: Floats | float = 0.0
+    density: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -119,8 +154,7 @@ class Contaminated(Squared):
             variance = max(
                 self.rows.mean(self.chances * residual**2) / self.rows.mean(self.chances), self.least**2
             )
-            inlier = 0.375 * (1 + residual**2 / (4 * variance)) ** -2.5 / np.sqrt(variance)
-            self.chances = inlier / (inlier + self.density)
+            self.chances = inlier_chances(self.rows.target, residual, variance, self.density)
         return np.where(self.chances > 0.01, self.chances, 0.0)
 
     def error(self, latent: Floats) -> float:
@@ -131,6 +165,10 @@ class Contaminated(Squared):
 
 class Logistic(Loss):
     """The log loss of a 0/1 target."""
+
+    def miss(self, terms: Terms, coefficients: Floats) -> float:
+        # No error is huge here, and the mean size of the errors would reward overconfidence.
+        return self.error(self.rows.latent(terms, coefficients))
 
     def around(self, latent: Floats, size: int) -> Local:
         target, counts = self.rows.target, self.rows.weights

@@ -1,6 +1,6 @@
 """How sure a fit is of its coefficients and predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,9 +8,11 @@ from subcube.kernels.parity import Floats
 from subcube.models.bits import BitMatrix, Term
 from subcube.models.link import Link
 from subcube.pursuit.design import Design
-from subcube.pursuit.losses import Logistic, Loss
-from subcube.pursuit.selection import WorkingSet, inverse
+from subcube.pursuit.found import Found
+from subcube.pursuit.losses import Logistic
+from subcube.pursuit.selection import inverse
 from subcube.pursuit.terms import to_tuples
+from subcube.workers import Workers
 
 _BATCH = 4096
 
@@ -38,24 +40,31 @@ class Posterior:
     inflation: float = 1.0
 
     @classmethod
-    def of(cls, found: WorkingSet, loss: Loss, outlook: float) -> "Posterior":
-        """Describe `found`, which was fitted to the rows of `loss` or to a smoother of them."""
-        rows, covariance, noise = loss.rows, found.covariance, outlook
-        if found.loss is not loss:
-            local = loss.around(rows.latent(found.terms, found.coefficients), 0)
-            design = Design(rows, local.curvature, found.workers)
-            packed = design.columns(found.terms)
-            hessian = design.gram(packed, packed) / (1.0 if isinstance(loss, Logistic) else noise)
-            hessian.flat[:: len(hessian) + 1] += 1 / found.prior_variances + 1e-11 * hessian[0, 0]
-            covariance = inverse(hessian)
-        noise = 0.0 if isinstance(loss, Logistic) else noise
-        inflation = 1.0
-        if noise:
-            sample = BitMatrix.from_rows(found.rows.flags[:128])
-            local_terms = cls(to_tuples(found.terms), found.coefficients, covariance, loss.link, noise)
-            inflation = outlook / np.mean(local_terms.deviations(sample) ** 2)
-        terms = to_tuples(np.r_[rows.positions, -1][found.terms])
-        return cls(terms, found.coefficients, covariance, loss.link, noise, inflation)
+    def of(cls, found: Found, workers: Workers) -> "Posterior":
+        """Weigh the rows against the prior, around the coefficients found."""
+        rows, link = found.loss.rows, found.loss.link
+        labels = isinstance(found.loss, Logistic)
+        local = found.loss.around(rows.latent(found.terms, found.coefficients), 0)
+        design = Design(rows, local.curvature, workers)
+        packed = design.columns(found.terms)
+        # The rows' own residuals understate the noise; scale them up to the error expected on new rows.
+        fitted = found.loss.error(rows.latent(found.terms, found.coefficients))
+        noise = local.noise * (
+            1 if labels or found.exact else max(1, found.outlook / max(fitted, found.loss.least**2))
+        )
+        hessian = design.gram(packed, packed) / noise
+        hessian.flat[:: len(hessian) + 1] += 1 / found.prior_variances + 1e-11 * hessian[0, 0]
+        posterior = cls(
+            to_tuples(found.terms),
+            found.coefficients,
+            inverse(hessian),
+            link,
+            0.0 if labels else found.outlook,
+        )
+        if posterior.noise:
+            variances = posterior.deviations(BitMatrix.from_rows(found.likely.flags[:128])) ** 2
+            posterior = replace(posterior, inflation=found.outlook / variances.mean())
+        return replace(posterior, terms=to_tuples(np.r_[rows.positions, -1][found.terms]))
 
     @property
     def errors(self) -> Floats:

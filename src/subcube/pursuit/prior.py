@@ -7,6 +7,7 @@ more than a class of one: this is the stop rule that counts the candidates tried
 """
 
 from math import lgamma
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,13 +79,18 @@ class Prior:
         self.child_degree = degrees(terms)[self.parent] + 1
         classes = _classes(self.child_degree, self.parents)
         self.sizes = np.bincount(classes, np.exp(np.minimum(self.child_favour, 50)), _CLASSES**2)
-        self.held = np.bincount(_classes(degrees(terms), self._parents(self.keys)), minlength=_CLASSES**2)
+        self.held = np.bincount(
+            _classes(degrees(terms), self.lookup(self.parents, self.keys)), minlength=_CLASSES**2
+        )
 
-    def _parents(self, keys: Keys) -> Ints:
-        if len(self.children) == 0:
-            return np.zeros(len(keys), np.int64)
-        at = np.minimum(np.searchsorted(self.children, keys), len(self.children) - 1)
-        return np.where(self.children[at] == keys, self.parents[at], 0)
+    def lookup(self, values: NDArray[Any], keys: Keys) -> NDArray[Any]:
+        """From one value for each child, pick those of the terms with these keys; 0 for any other term."""
+        at = np.searchsorted(self.children, keys)
+        return np.where(np.r_[self.children, np.uint64(0)][at] == keys, np.r_[values, 0][at], 0)
+
+    def child_terms(self, terms: Terms, children: Ints) -> Terms:
+        """Spell out some of the children of the model's `terms`."""
+        return np.column_stack([terms[self.parent[children]], self.added[children]])
 
     def _cost(self, degree: Ints, parents: Ints, favour: Floats, inside: bool) -> Floats:
         n, classes = self.space.inputs, _classes(degree, parents)
@@ -101,7 +107,7 @@ class Prior:
     def cost(self, terms: Terms, inside: bool) -> Floats:
         """Price terms that are `inside` the model, leaving out their own influence, or outside it."""
         favour = (self.favour_apart if inside else self.favour)[terms].sum(axis=1)
-        return self._cost(degrees(terms), self._parents(self.space.keys(terms)), favour, inside)
+        return self._cost(degrees(terms), self.lookup(self.parents, self.space.keys(terms)), favour, inside)
 
     def child_cost(self) -> Floats:
         """Price every child."""

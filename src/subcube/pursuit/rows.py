@@ -82,6 +82,13 @@ class Rows:
         parts = {name: getattr(self, name)[rows] for name in ("flags", "target", "weights", "keys")}
         return replace(self, **parts)
 
+    def split(self) -> "tuple[Rows, Rows] | None":
+        """Hold out about a sixth of the rows, replicates together, if both parts then have enough."""
+        aside = (self.keys >> np.uint64(20)) % np.uint64(6) == 0
+        if min(aside.sum(), (~aside).sum()) < 16 or np.ptp(self.target[~aside]) == 0:
+            return None
+        return self.take(~aside), self.take(aside)
+
     def latent(self, terms: Terms, coefficients: Floats) -> Floats:
         """Evaluate a polynomial on the rows."""
         return combine(columns(terms, self.bits.words, self.bits.valid), coefficients)[: len(self)]

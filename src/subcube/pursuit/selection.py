@@ -7,16 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from subcube.kernels.parity import Floats
+from subcube.kernels.parity import Floats, Ints, correlate
 from subcube.kernels.similarity import mirror
 from subcube.kernels.stepwise import backward, forward
 from subcube.pursuit.design import Design
+from subcube.pursuit.found import Found
 from subcube.pursuit.losses import Local, Loss
 from subcube.pursuit.neighbours import neighbours
 from subcube.pursuit.prior import Prior, Space, usual_squares, variances
 from subcube.pursuit.scanner import Scanner
 from subcube.pursuit.settings import Settings
-from subcube.pursuit.terms import CONSTANT, NO_TERMS, Terms, stack
+from subcube.pursuit.terms import CONSTANT, NO_TERMS, Terms, stack, top
 from subcube.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,25 @@ def inverse(matrix: Floats) -> Floats:
     return inverted
 
 
+def descend(
+    local: Local, ridge: Floats, latent: Floats, change: Floats, coefficients: Floats, step: Floats
+) -> tuple[Floats, Floats, float]:
+    """Take as much of a step as lowers the loss. Returns the latent values, coefficients and gain."""
+
+    def objective(size: float) -> float:
+        with np.errstate(over="ignore"):
+            return float(
+                local.value(latent + size * change) / local.noise
+                + ridge @ (coefficients + size * step) ** 2 / 2
+            )
+
+    before = objective(0)
+    for size in 0.5 ** np.arange(12):
+        if (gain := before - objective(size)) >= 0:
+            return latent + size * change, coefficients + size * step, gain
+    return latent, coefficients, 0.0
+
+
 @dataclass(eq=False)
 class WorkingSet:
     """A polynomial being fitted. Term 0 is the constant.
@@ -44,8 +64,8 @@ class WorkingSet:
     ----------
     covariance : ndarray
         Of the coefficients, as of the last refit.
-    cost : float
-        What it takes to name the terms, in nats.
+    costs : ndarray
+        What it takes to name each term but the constant, in nats.
     """
 
     loss: Loss
@@ -62,6 +82,7 @@ class WorkingSet:
         self.dropped = self.space.keys(NO_TERMS)
         self.design: Design | None = None
         self.scanner = Scanner(self.rows, self.settings, self.workers)
+        self.prior = Prior(self.space, self.terms)
         self.refit(1)
 
     def refit(self, most: int, prune: bool = True) -> float:
@@ -77,9 +98,14 @@ class WorkingSet:
         self.covariance = inverse(hessian)
         self.covariance *= noise
         pull = design.correlate(packed, local.gradient) / noise - ridge * self.coefficients
-        gain = self._descend(self.covariance @ pull, local, ridge)
+        step = self.covariance @ pull
+        change = self.rows.latent(self.terms, step)
+        self.latent, self.coefficients, gain = descend(
+            local, ridge, self.latent, change, self.coefficients, step
+        )
 
-        self.prior = Prior(self.space, self.terms)
+        if not np.array_equal(self.prior.keys, self.space.keys(self.terms)):
+            self.prior = Prior(self.space, self.terms)
         costs = self.prior.cost(self.terms, inside=True)
         if prune:
             stays, lost = backward(self.covariance, self.coefficients, ridge, costs - 0.3, most)
@@ -90,25 +116,18 @@ class WorkingSet:
                 packed, costs = packed[stays], costs[stays]
                 self.latent = self.rows.latent(self.terms, self.coefficients)
                 self.prior = Prior(self.space, self.terms)
-        self.packed, self.cost = packed, float(costs[1:].sum())
+        self.packed, self.costs = packed, costs[1:]
         squares = self.coefficients**2 + np.abs(self.covariance.diagonal())
         self.usual = usual_squares(self.terms, squares, self.loss.scale)
         self.prior_variances = np.r_[np.inf, variances(self.terms, self.usual, squares)[1:]]
         return gain
 
-    def _descend(self, step: Floats, local: Local, ridge: Floats) -> float:
-        def objective(latent: Floats, coefficients: Floats) -> float:
-            return local.value(latent) / local.noise + ridge @ coefficients**2 / 2
-
-        before, change = objective(self.latent, self.coefficients), self.rows.latent(self.terms, step)
-        for size in 0.5 ** np.arange(12):
-            latent, coefficients = self.latent + size * change, self.coefficients + size * step
-            with np.errstate(over="ignore"):
-                gain = before - objective(latent, coefficients)
-            if gain >= 0:
-                self.latent, self.coefficients = latent, coefficients
-                return gain
-        return 0.0
+    def adopt(self, terms: Terms, coefficients: Floats, prior_variances: Floats) -> "WorkingSet":
+        """Take over a fit to other rows, and refit it to these."""
+        self.terms, self.coefficients, self.prior_variances = terms, coefficients.copy(), prior_variances
+        self.latent = self.rows.latent(terms, coefficients)
+        self.settle(3, 1.0)
+        return self
 
     def settle(self, steps: int = 30, tolerance: float = 0.01) -> None:
         """Refit the present terms until they stop moving."""
@@ -156,7 +175,7 @@ class WorkingSet:
 
     def _shortlists(self, local: Local, scan: bool) -> Iterator[Terms]:
         assert self.design is not None
-        near = neighbours(self.rows, self.design, self.prior, self.terms, local.gradient, local.noise)
+        near = neighbours(self.rows, self.design, self.prior, self.terms, local)
         yield stack(near, self.scanner.runners_up)
         if scan:
             yield from self.scanner.search(local.gradient, local.value(self.latent))
@@ -168,7 +187,7 @@ class WorkingSet:
         if self.add(start, self.loss.around(self.latent, len(self.terms)), len(self.rows) - 1, free=True):
             self.settle(3, 1.0)
             self.refit(most)
-        best, stalls = np.inf, 0
+        best, stalls, settled = np.inf, 0, True
         for _ in range(rounds):
             size = len(self.terms)
             local = self.loss.around(self.latent, size)
@@ -176,14 +195,19 @@ class WorkingSet:
             if not (self.exact or self.settings.late):
                 room = min(max(size, 32), most + max(4, most // 4) - size, len(self.rows) - size)
                 added = next(
-                    filter(None, (self.add(c, local, room) for c in self._shortlists(local, scan))), 0
+                    filter(
+                        None, (self.add(c, local, room) for c in self._shortlists(local, scan and settled))
+                    ),
+                    0,
                 )
             gain = self.refit(most)
             value = self.local.value(self.latent)
             log.info("%d terms, error %.4g", len(self.terms), self.loss.error(self.latent))
             stalls = stalls + 1 if len(self.terms) >= most and value > 0.99 * best else 0
             best = min(best, value)
-            if stalls == 2 or (not added and gain < 0.5 + size / 100 and len(self.terms) == size):
+            # A scan is dear, so it waits until refitting alone has stopped gaining.
+            idle, settled = settled and not added, bool(added) or gain < 0.5 + size / 100
+            if stalls == 2 or (idle and settled and len(self.terms) == size):
                 break
         return self
 
@@ -192,8 +216,31 @@ class WorkingSet:
         """Whether nothing is left to explain but rounding and outliers."""
         return self.loss.error(self.latent) <= (10 * self.loss.least) ** 2
 
+    def gains(self) -> Floats:
+        """Give what each term but the constant adds to the log likelihood."""
+        return (self.coefficients**2 / (2 * np.abs(self.covariance.diagonal())))[1:]
+
+    def beyond_doubt(self) -> Terms:
+        """List the terms that any large part of the rows would have chosen as well."""
+        return self.terms[1:][self.gains() > 2 * self.costs + 12]
+
     def outlook(self) -> float:
-        """Estimate the mean squared error on new rows, allowing for the fit and for the choice of terms."""
+        """Estimate the mean squared error on new rows, counting as luck what the marginal terms gained."""
         count = self.rows.weights.sum()
         freedom = max(0.05, 1 - len(self.terms) / count)
-        return self.loss.error(self.latent) / freedom**2 * np.exp(min(self.cost / count, 50))
+        gains = self.gains()
+        luck = np.minimum(gains, self.costs + 2) @ (gains < self.costs + 8)
+        return self.loss.error(self.latent) / freedom**2 * np.exp(min(2 * luck / count, 50))
+
+    def leading_inputs(self, count: int) -> Ints:
+        """List at most `count` inputs: those in use, and those most correlated with the residual."""
+        residual = np.zeros(64 * len(self.rows.bits.valid))
+        residual[: len(self.rows)] = self.local.gradient
+        scores = np.abs(correlate(self.rows.bits.words, residual))
+        scores[self.terms[self.terms >= 0]] = np.inf
+        return np.sort(top(scores, count))
+
+    def found(self) -> Found:
+        """Hand over the fit."""
+        fit = self.terms, self.coefficients, self.prior_variances
+        return Found(*fit, self.loss, self.outlook(), self.rows, self.exact)

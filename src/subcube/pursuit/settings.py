@@ -22,13 +22,14 @@ class Settings:
     Attributes
     ----------
     loss : {"auto", "squared", "absolute", "logistic"}
-        "auto" is the squared loss, less the rows that prove to be gross outliers. "logistic" needs a 0/1 target.
+        "auto" is the squared loss, less the rows that prove to be gross outliers.
+        "logistic" needs a 0/1 target.
     max_terms : int, optional
         The most terms, the constant included.
     max_degree : int, optional
         The most inputs in a term.
     scan_degree : int, optional
-        Try every term up to this degree, whatever the time. By default, as far as a fixed budget of work goes.
+        Try every term up to this degree, whatever the time. By default, a budget of work decides.
     link : {"auto", "none", "log", "logit", "floor", "ceiling"}
     smoothing : bool
         Whether a fit to few rows may keep terms that are not significant one by one, for the sake of its
@@ -58,7 +59,7 @@ class Settings:
                 )
         for name, least in (("max_terms", 1), ("max_degree", 0), ("scan_degree", 1), ("seed", 0)):
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and value >= least):
+            if value is not None and not (isinstance(value, Integral) and int(value) >= least):
                 raise SubcubeError(f"{name} must be a whole number of at least {least}, not {value!r}.")
         if self.device == "cuda":
             require_gpu()

@@ -14,8 +14,12 @@ from scipy.special import log_ndtr
 from subcube.kernels.parity import Floats
 from subcube.kernels.similarity import SHARPNESS, Nibbles, covariances, interpolate
 from subcube.models.link import Link
+from subcube.pursuit.ascent import Ascent
+from subcube.pursuit.losses import inlier_chances
 from subcube.pursuit.selection import inverse
 
+_MOST_STEPS = 12
+_FIRST_ROWS = 384
 _MEAN_VARIANCE = 4.0
 _RATE_SPREAD, _TILT_SPREAD = 1.2, 0.6  # prior deviations of a log rate about their mean, and of a tilt
 _SHARED = {  # prior mean and precision of the logs of the parameters that belong to no input
@@ -30,7 +34,12 @@ _FLIPS = np.arange(16)[:, None] ^ np.arange(16)
 
 def _nibbles(flags: NDArray[np.bool_]) -> Nibbles:
     octets = np.packbits(flags, axis=1, bitorder="little")
-    return np.stack([octets & 15, octets >> 4], axis=2).reshape(len(flags), -1)
+    return np.stack([octets & 15, octets >> 4], axis=2).reshape(len(flags), 2 * octets.shape[1])
+
+
+def schedule(rows: int) -> list[tuple[int, int]]:
+    """List how many rows to fit, and with how many steps: most steps are taken where they are cheap."""
+    return [(rows, 8)] if rows <= _FIRST_ROWS else [*schedule(rows // 2), (rows, 2)]
 
 
 class Smoother:
@@ -43,9 +52,17 @@ class Smoother:
     """
 
     def __init__(
-        self, flags: NDArray[np.bool_], target: Floats, weights: Floats, link: Link, labels: bool = False
+        self,
+        flags: NDArray[np.bool_],
+        target: Floats,
+        weights: Floats,
+        link: Link,
+        *,
+        labels: bool = False,
+        outliers: float = 0.0,
     ) -> None:
         self.flags, self.link, self.labels, self.weights = flags, link, labels, weights / weights.mean()
+        self.outliers, self.chances = outliers, np.ones(len(target))
         self.nibbles, self.means, self.inputs = _nibbles(flags), flags.mean(axis=0), flags.shape[1]
         # A row with a side says only that its latent value lies above (+1) or below (-1) its bound.
         if labels:
@@ -63,38 +80,36 @@ class Smoother:
         n = self.inputs
         shared = np.array(list(_SHARED.values()))
         distance = max(1.0, 2 * self.means @ (1 - self.means))
-        self.expected = np.r_[np.full(n, np.log(0.5 / distance)), np.zeros(n), shared[:, 0]]
-        self.precision = np.diag(
-            np.r_[np.full(n, _RATE_SPREAD**-2), np.full(n, _TILT_SPREAD**-2), shared[:, 1]]
-        )
-        self.precision[:n, :n] -= 0.95 / n / _RATE_SPREAD**2
-        self.parameters = self.expected.copy()
-        self.parameters[2 * n + 1] = -2.5
-        self.reach, self.last = np.full(2 * n + 4, 1.5), np.zeros(2 * n + 4)
-        self.count, self.freedom = 0, 0.0
+        precision = np.diag(np.r_[np.full(n, _RATE_SPREAD**-2), np.full(n, _TILT_SPREAD**-2), shared[:, 1]])
+        precision[:n, :n] -= 0.95 / n / _RATE_SPREAD**2
+        self.ascent = Ascent(np.r_[np.full(n, np.log(0.5 / distance)), np.zeros(n), shared[:, 0]], precision)
+        self.ascent.parameters[2 * n + 1] = -2.5  # plenty of noise keeps the first steps well behaved
+        self.count = 0
 
     def fit(self, count: int, steps: int) -> None:
-        """Fit the first `count` rows, after up to `steps` improvements of the parameters."""
+        """Fit the first `count` rows, after about `steps` improvements of the parameters."""
         count = min(count, len(self.flags))
         if 0 < self.count < count and self.side.any():
             new = np.arange(self.count, count)
             self._propagate(new, self._mean(self.flags[new]), np.full(len(new), np.median(self.variance)))
         self.count = count
-        for left in range(steps, -1, -1):
-            if self._iterate(improve=left > 0) < 0.5 and left:
-                self._iterate(improve=False)
+        self.ascent.restart()
+        for done in range(1, _MOST_STEPS + 1 if steps else 0):
+            # Past the steps asked for, go on only while the gains are large.
+            if self._iterate(improve=True) < (0.3 + count / 500 if done < steps else count / 50):
                 break
+        self._iterate(improve=False)
 
     def _scales(self, flags: NDArray[np.bool_]) -> Floats:
         return np.exp(self.log_signal / 2 + np.clip(flags @ self.tilts - self.means @ self.tilts, -5, 5))
 
     def _iterate(self, improve: bool) -> float:
         n, rows = self.inputs, slice(self.count)
-        rates = np.exp(self.parameters[:n])
-        self.log_signal = self.parameters[2 * n]
-        latent_noise, output_noise, self.rough = np.exp(self.parameters[2 * n + 1 :])
+        rates = np.exp(self.ascent.parameters[:n])
+        self.log_signal = self.ascent.parameters[2 * n]
+        latent_noise, output_noise, self.rough = np.exp(self.ascent.parameters[2 * n + 1 :])
         leverage = np.sqrt(rates / (1 + rates))  # an input that does not matter has no tilt
-        self.tilts = self.parameters[n : 2 * n] * leverage
+        self.tilts = self.ascent.parameters[n : 2 * n] * leverage
         nibbles = self.nibbles[rows]
         by_flip = np.exp(-np.r_[rates, np.zeros(4 * nibbles.shape[1] - n)].reshape(-1, 4) @ _NIBBLE.T)
         self.tables = np.stack(
@@ -115,6 +130,9 @@ class Smoother:
         mean = self.values[rows] - duals / diagonal
         self.variance = np.maximum(1 / diagonal - self.doubt[rows], 1e-9)
         self.held_out = self._latent(mean)
+        if self.outliers:
+            values, density = self.values[rows], self.outliers * self.unit
+            self.distrust(inlier_chances(values, values - mean, self.variance, density), self.variance)
         if not improve:
             return 0.0
 
@@ -141,29 +159,17 @@ class Smoother:
         for by_parameter in (moves, traces):
             by_parameter[..., :n] += self.tilts / (2 + 2 * rates) * by_parameter[..., n : 2 * n]
             by_parameter[..., n : 2 * n] *= leverage
-        gain = self._step((duals @ moves - traces) / 2, moves.T @ (precision @ moves) / 2)
+        gain = self.ascent.step((duals @ moves - traces) / 2, moves.T @ (precision @ moves) / 2)
         self._propagate(np.arange(self.count), mean, self.variance)
         return gain
 
-    def _step(self, gradient: Floats, information: Floats) -> float:
-        """Take a Newton step, damping each parameter that would move beyond its reach."""
-        gradient = gradient - self.precision @ (self.parameters - self.expected)
-        damping = np.full(len(gradient), 0.1)
-        for _ in range(4):
-            spread = inverse(information + self.precision + np.diag(damping + 1e-9 * information.diagonal()))
-            step = spread @ gradient
-            excess = np.abs(step) / self.reach
-            if excess.max() <= 1.2:
-                break
-            damping += np.maximum(1.1 * excess - 1, 0) / spread.diagonal()
-        step /= max(1, excess.max() / 1.5)
-        self.reach = np.where(step * self.last < 0, 0.6 * self.reach, np.minimum(1.2 * self.reach, 1.5))
-        self.parameters, self.last = self.parameters + step, step
-        self.freedom = float(np.sum(spread * information))
-        return float(step @ gradient) / 2
+    def distrust(self, chances: Floats, variance: Floats) -> None:
+        """Add noise to the first rows, the more the likelier they are to be outliers."""
+        rows = slice(len(chances))
+        self.chances[rows], self.doubt[rows] = chances, variance * (1 / np.maximum(chances, 1e-12) - 1)
 
     def _propagate(self, rows: NDArray[np.int64], mean: Floats, variance: Floats) -> None:
-        """Stand in for each bound with the noisy value that has the same effect on what the other rows say."""
+        """Replace each bound with the noisy value that has the same effect on what the others say."""
         bounded = self.side[rows] != 0
         rows, mean, variance = rows[bounded], mean[bounded], variance[bounded]
         margin = np.clip(self.side[rows] * (mean - self.bound[rows]) / np.sqrt(variance), -30, 30)

@@ -1,0 +1,65 @@
+"""Tables too long to unpack: terms are chosen on a sample, and their coefficients fitted to all the rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from subcube.kernels.parity import Floats
+from subcube.models.bits import BitMatrix
+from subcube.pursuit.design import Design
+from subcube.pursuit.found import Found
+from subcube.pursuit.posterior import Posterior
+from subcube.pursuit.selection import inverse
+from subcube.workers import Workers
+
+ROWS = 2**21
+_SLAB = 2**19
+
+
+def sample(
+    bits: BitMatrix, target: Floats, weights: Floats | None, seed: int
+) -> tuple[BitMatrix, Floats, Floats | None]:
+    """Draw at most `ROWS` rows, in runs of 64 spread over the table."""
+    if bits.rows <= ROWS:
+        return bits, target, weights
+    words = np.sort(np.random.default_rng(seed).choice(bits.rows // 64, ROWS // 64, replace=False))
+    rows = (64 * words[:, None] + np.arange(64)).ravel()
+    return (
+        BitMatrix(bits.words.take(words, axis=1), ROWS),
+        target[rows],
+        None if weights is None else weights[rows],
+    )
+
+
+def refit(
+    posterior: Posterior,
+    found: Found,
+    bits: BitMatrix,
+    target: Floats,
+    weights: Floats | None,
+    workers: Workers,
+) -> Posterior:
+    """Take one Newton step on all the rows, which from so good a start is as good as many."""
+    sampled = found.loss.rows
+    noise = found.loss.around(sampled.latent(found.terms, found.coefficients), len(found.terms)).noise
+    hessian, pull = (
+        np.diag(noise / found.prior_variances),
+        -noise * found.coefficients / found.prior_variances,
+    )
+    unit = 1.0 if weights is None else weights.mean()
+    for first in range(0, bits.rows, _SLAB):
+        part = slice(first, first + _SLAB)
+        slab = BitMatrix(
+            bits.words[sampled.positions, first // 64 : (first + _SLAB) // 64], len(target[part])
+        )
+        counts = np.ones(slab.rows) if weights is None else weights[part] / unit
+        rows = replace(
+            sampled, flags=np.ascontiguousarray(slab.to_rows()), target=target[part], weights=counts
+        )
+        local = replace(found.loss, rows=rows).around(rows.latent(found.terms, found.coefficients), 0)
+        design = Design(rows, local.curvature, workers)
+        packed = design.columns(found.terms)
+        hessian += design.gram(packed, packed)
+        pull += design.correlate(packed, local.gradient)
+    spread = inverse(hessian + 1e-11 * hessian[0, 0] * np.eye(len(pull)))
+    return replace(posterior, coefficients=found.coefficients + spread @ pull, covariance=noise * spread)

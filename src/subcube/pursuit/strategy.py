@@ -1,0 +1,108 @@
+"""The order in which the engine tries things.
+
+1. Outliers are found and left out (`outliers`).
+2. Terms are chosen while they are significant (`selection`). If they explain the rows exactly, that is all.
+3. With few rows, the heredity prior over all terms (`smoother`) usually predicts better than those do. It
+   chooses the link, and is turned into a polynomial (`distil`).
+4. Otherwise held-out rows choose the link (`links`), and how many shrunk terms to add (`thicken`).
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from subcube.models.link import IDENTITY, Link
+from subcube.pursuit import outliers
+from subcube.pursuit.distil import distil
+from subcube.pursuit.found import Found
+from subcube.pursuit.links import PROBABILITY, candidates, race, smooth
+from subcube.pursuit.losses import Absolute, Logistic, Loss, Squared
+from subcube.pursuit.rows import Rows
+from subcube.pursuit.selection import WorkingSet
+from subcube.pursuit.settings import Settings
+from subcube.pursuit.terms import Terms
+from subcube.pursuit.thicken import thicken
+from subcube.workers import Workers
+
+MAX_TERMS = 2048
+_SMOOTHED_ROWS = 2500
+_SMOOTHED_INPUTS = 256
+_ORPHANS = 0.3  # the share of a fit in terms without parents, above which heredity is the wrong prior
+
+
+@dataclass(eq=False)
+class Strategy:
+    """One search, from the terms `start`."""
+
+    rows: Rows
+    start: Terms
+    settings: Settings
+    workers: Workers
+
+    def __post_init__(self) -> None:
+        count = len(self.rows)
+        self.most = min(self.settings.max_terms or MAX_TERMS, count)
+        self.most_significant = min(self.most, max(2, int(self.rows.weights.sum() / 2)))
+        # The first pass only has to tell a sparse function from a dense one.
+        self.most_at_first = min(
+            self.most_significant, max(min(max(32, count // 8), 256), 2 * len(self.start))
+        )
+        self.smooths = (
+            self.settings.smoothing and self.settings.loss != "absolute" and count <= _SMOOTHED_ROWS
+        )
+
+    def _loss(self, rows: Rows, link: Link | None = None) -> Loss:
+        if self.settings.loss == "logistic":
+            return Logistic(rows, PROBABILITY)
+        kind = Absolute if self.settings.loss == "absolute" else Squared
+        return kind(rows, link or candidates(rows.target, self.settings.link)[0])
+
+    def _select(self, loss: Loss, start: Terms) -> WorkingSet:
+        return WorkingSet(loss, self.settings, self.workers).grow(self.most_at_first, start)
+
+    def _without_outliers(self) -> WorkingSet:
+        if self.settings.loss == "auto" and (
+            mixed := outliers.by_value(self.rows, self.settings, self.workers)
+        ):
+            robust = self._select(mixed, self.start)
+        else:
+            plain = self._select(self._loss(self.rows), self.start)
+            if self.settings.loss != "auto" or plain.loss.link != IDENTITY:
+                return plain
+            robust = outliers.by_residual(plain, self.start, self.most_at_first) or plain
+            if robust is plain:
+                return plain
+        kept = robust.rows.take(
+            outliers.inliers(robust, self.smooths and robust.rows.inputs <= _SMOOTHED_INPUTS)
+        )
+        return self._select(self._loss(kept if np.ptp(kept.target) else robust.rows), robust.terms)
+
+    def _smoothed(self, sparse: WorkingSet) -> Found | None:
+        rows, squares = sparse.rows, sparse.coefficients[1:] ** 2
+        orphans = sparse.prior.lookup(sparse.prior.parents, sparse.prior.keys)[1:] == 0
+        if squares @ orphans > _ORPHANS * squares.sum() and sparse.outlook() < sparse.loss.spread**2 / 2:
+            return None
+        smoothed = smooth(rows, sparse.leading_inputs(_SMOOTHED_INPUTS), self.settings)
+        # Selection flatters a fit the more, the more terms it has for its rows.
+        if not smoothed or smoothed.outlook >= sparse.outlook() * np.exp(3 * len(sparse.terms) / len(rows)):
+            return None
+        return distil(smoothed, self._loss(rows, smoothed.smoother.link), sparse, self.most)
+
+    def search(self) -> Found:
+        """Find the terms, their coefficients and the link."""
+        settings, sparse = self.settings, self._without_outliers()
+        if sparse.exact or sparse.rows.inputs == 0:
+            return sparse.found()
+        if self.smooths and (found := self._smoothed(sparse)):
+            return found
+        chooses = settings.link == "auto" and settings.loss != "logistic"
+        if chooses and (link := race(sparse, min(self.most, 512))) != IDENTITY:
+            sparse = self._select(self._loss(sparse.rows, link), sparse.beyond_doubt())
+        if len(sparse.terms) >= self.most_at_first:
+            sparse.grow(self.most_significant)
+        if isinstance(sparse.loss, Absolute):
+            sparse.loss = replace(sparse.loss, rounding=1e-3)
+            sparse.settle(100, 1e-6)
+        elif settings.smoothing and not sparse.exact:
+            return thicken(sparse, self.most)
+        return sparse.found()
