@@ -434,6 +434,21 @@ def solve(
     offset = tally(words, ends, index, values, loss, sums)
     best = offset + _two_levels(sums, values, loss, fixed, used, out)
 
+    counts = np.empty(stride, np.int32)
+    count_columns(words, len(words), counts)
+    # A side's best tree is one of those just costed, or has three leaves or more.
+    for column in range(columns if loss.kind == ERRORS else 0):
+        if values is None:
+            weight = counts[column] / 2
+        else:
+            weight = 0.0
+            for group in range(len(ends)):
+                weight += sums[group, 0, column, 0]
+        for on in range(2):
+            shallow = out[on, column] + (weight if on else offset - weight)
+            if not used[0, column]:
+                bounds[on, column] = max(bounds[on, column], min(shallow, 3 * price))
+
     # Roots are tried in the order of their best trees of depth two.
     order = np.empty(columns, np.int64)
     for column in range(columns):
@@ -448,23 +463,15 @@ def solve(
         limit = best - tie / 2
         _write_two_levels(sums, values, loss, fixed, used, out, tie, plan)
 
-    part, names, stops = (
-        np.empty((len(words), stride), np.int32),
-        np.empty(len(index), np.int32),
-        np.empty(len(ends), np.int64),
-    )
-    mask, counts, inside = (
-        np.empty(len(words), np.int32),
-        np.empty(stride, np.int32),
-        np.empty(stride, np.int32),
-    )
+    part, names = np.empty((len(words), stride), np.int32), np.empty(len(index), np.int32)
+    mask, inside = np.empty(len(words), np.int32), np.empty(stride, np.int32)
+    stops = np.empty(len(ends), np.int64)
     small, large = np.empty(sums.shape, like.dtype), np.empty(sums.shape, like.dtype)
     trial = np.empty(len(plan), np.int64)
     # Splitting on a and then b leads where b and then a does, so bounds on grandchildren are kept.
     below = np.empty((2 * columns if depth > 3 else 0, 2, columns))
     for at in range(below.size):
         below.flat[at] = _NO_BOUND
-    count_columns(words, len(words), counts)
     for column in order[: columns if depth > 2 else 0]:
         if limit <= floor + 4 * price:  # only a tree of depth three or more could do better
             best = min(best, floor + 4 * price)

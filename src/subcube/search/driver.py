@@ -29,7 +29,8 @@ log = logging.getLogger(__name__)
 
 MAX_DEPTH = 64
 
-_LONGEST_CALL = 0.1  # seconds in a compiled solver, during which Ctrl-C is not seen
+_LONGEST_CALL = 0.5  # seconds in a compiled solver, during which Ctrl-C is not seen
+_LONGEST_ROOT = 0.05  # seconds, above which the root is worth sharing out
 _CACHE_ENTRIES = 2**19
 _GREEDY = 0  # as a width: one candidate for each node, and no compiled solver
 
@@ -105,31 +106,63 @@ def search(
         raise SubcubeError(f"A tree can be searched to a depth of {MAX_DEPTH} at most, not {depth}.")
     root = Node() if objective.bits is None else Node((), objective.bits.valid)
     state = _Search(objective, candidates, root, leaf_cost, deadline)
-    sweep = _Sweep(state, root, 0, None, Solution(state.leaf(root), (LEAF,)), math.inf)
-    proved, optimal = 0, False
+    run, optimal = _Run(state, root, workers), False
     try:
         with _on_interrupt(state.interrupt):
-            for levels, breadth in _passes(depth, width, len(state.variables(root)), callable(candidates)):
-                if sweep.best.cost - state.tie / 2 <= state.floor(root) + (proved + 2) * state.price:
-                    break  # a better tree would be deeper than those ruled out, and its leaves cost too much
-                if min(levels, state.affordable(root, sweep.best.cost - state.tie / 2)) > proved:
-                    sweep = _Sweep(state, root, levels, breadth, sweep.best, math.inf)
-                    sweep.offer(
-                        state.solve_at_once(root, levels, breadth, sweep.limit(0)) or sweep.run(workers)
-                    )
-                proved = levels if breadth is None else proved
-                if time.monotonic() > state.started + 1:
-                    log.info("Best tree so far: cost %.6g, %d leaves", sweep.best.cost, sweep.leaves)
+            run.all_passes(depth, width)
         optimal = True
     except _Stopped:
         pass
     except KeyboardInterrupt:
         if not catch_interrupt:
             raise
+        # The greedy tree is still owed, and is in the cache if it was finished. A second Ctrl-C raises.
+        state.interrupted = False
+        run.one_pass(depth, _GREEDY)
         state.interrupt()
-    cost = sweep.best.cost - sweep.leaves * state.tie
-    lower = cost if optimal else min(cost, state.floor(root) + (proved + 2) * leaf_cost)
-    return Found(Splits(sweep.best.preorder or (), inputs), cost, lower, optimal, state.interrupted)
+    best = run.sweep.best
+    splits = Splits(best.preorder or (), inputs)
+    cost = _rounded(float(best.cost) - splits.size * state.tie, state.tie)
+    lower = cost if optimal else min(cost, state.floor(root) + (run.proved + 2) * leaf_cost)
+    return Found(splits, cost, lower, optimal, state.interrupted)
+
+
+def _rounded(cost: float, tie: float) -> float:
+    """Drop the digits that are rounding error, so that a whole number of errors reads as one."""
+    return round(cost, -math.floor(math.log10(tie)) - 1) + 0.0
+
+
+class _Run:
+    """The passes over the root. No tree of depth `proved` or less is better than the best of `sweep`."""
+
+    def __init__(self, state: "_Search", root: Node, workers: Workers) -> None:
+        self.state, self.root, self.workers, self.proved = state, root, workers, 0
+        self.sweep = _Sweep(state, root, 0, None, Solution(state.leaf(root), (LEAF,)), math.inf)
+
+    def one_pass(self, depth: int, width: int | None) -> None:
+        sweep = self.sweep = _Sweep(self.state, self.root, depth, width, self.sweep.best, math.inf)
+        sweep.offer(
+            self.state.solve_at_once(self.root, depth, width, sweep.limit(0)) or sweep.run(self.workers)
+        )
+
+    def all_passes(self, depth: int, width: int | None) -> None:
+        state, root = self.state, self.root
+        if depth == 0:
+            return
+        if state.seconds > 0 and (whole := state.solve_at_once(root, depth, width, math.inf)):
+            self.sweep.offer(whole)
+            return
+        for levels, breadth in _passes(depth, width, len(state.variables(root)), callable(state.candidates)):
+            best = self.sweep.best
+            leaves = (best.preorder or ()).count(LEAF)
+            if state.affordable(root, best.cost - state.tie / 2) < self.proved + 1:
+                return  # a better tree would be deeper than those ruled out, and its leaves would cost too much
+            # Once only the size can improve, the exact passes prune far better than the narrow ones.
+            if breadth in (width, _GREEDY) or state.affordable(root, best.cost - state.tie / 2) > leaves:
+                self.one_pass(levels, breadth)
+                self.proved = levels if breadth is None else self.proved
+            if time.monotonic() > state.started + 1:
+                log.info("Searching: the best tree so far costs %.6g", self.sweep.best.cost)
 
 
 def _passes(depth: int, width: int | None, choices: int, ranked: bool) -> list[tuple[int, int | None]]:
@@ -235,10 +268,10 @@ class _Search:
         name = self.objective.key(node)
         solution = self.cache.get((name, depth, width))
         if solution is None or (solution.preorder is None and solution.cost < upper):
-            started = time.monotonic()
-            if width == _GREEDY or not (
-                solution := self.objective.solve(node, depth, self.price, upper, self.seconds)
-            ):
+            if width == _GREEDY:
+                return None
+            started, seconds = time.monotonic(), min(self.seconds, math.inf if node.path else _LONGEST_ROOT)
+            if not (solution := self.objective.solve(node, depth, self.price, upper, seconds)):
                 return None
             self.last_call = min(time.monotonic() - started, 4 * self.seconds)
             for each in {width, None}:
@@ -285,10 +318,6 @@ class _Sweep:
         self._leader = (best, rank)
         return best
 
-    @property
-    def leaves(self) -> int:
-        return (self.best.preorder or ()).count(LEAF)
-
     def offer(self, solution: Solution, position: int = 0) -> Solution:
         if solution.preorder:
             self._offers.append((solution, position))
@@ -330,8 +359,15 @@ class _Sweep:
             ]
         else:
             lows = [state.floor(side) + state.price for side in sides]
+        order = (1, 0) if sides[1].size > sides[0].size else (0, 1)
+        if self.width is None and self.depth > 3 and state.affordable(self.node, upper) < 2**self.depth:
+            # Few leaves are affordable, so showing that one side needs several makes the other shallower.
+            for on in order[::-1]:
+                few = min(upper - lows[1 - on], state.floor(sides[on]) + 4 * state.price + state.tie / 2)
+                if lows[on] < few:
+                    lows[on] = state.solve(sides[on], self.depth - 1, None, few).cost
         parts: list[tuple[int, ...]] = [(), ()]
-        for on in (1, 0) if sides[1].size > sides[0].size else (0, 1):
+        for on in order:
             if lows[0] + lows[1] >= upper:
                 return Solution(lows[0] + lows[1])
             solution = state.solve(sides[on], self.depth - 1, self.width, upper - lows[1 - on])

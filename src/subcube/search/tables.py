@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Hashable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -161,7 +162,9 @@ def _preorder(plan: list[int]) -> tuple[int, ...]:
 class _Supervised(TableObjective):
     """A loss that is never negative, and that depends on a node's rows alone."""
 
-    _unavoidable: Floats | None = None
+    @abstractmethod
+    def _conflicts(self, repeats: NDArray[np.intp]) -> Floats:
+        """Give each row's loss if every distinct input, as numbered, had its own leaf."""
 
     def key(self, node: Node) -> Hashable:
         return node.rows.tobytes() if len(node.rows) <= _LONGEST_KEY else node.path
@@ -169,13 +172,15 @@ class _Supervised(TableObjective):
     def floor(self, node: Node) -> float:
         return 0.0 if self._unavoidable is None else float(self._unavoidable[node.members()].sum())
 
-    def _repeats(self) -> NDArray[np.intp] | None:
-        """Number the distinct inputs, if some are repeated: no tree can tell such rows apart."""
+    @cached_property
+    def _unavoidable(self) -> Floats | None:
+        """Each row's share of the loss from rows that no tree can tell apart, if there is any."""
         if not 0 < self.bits.words.size <= _MOST_COMPARED:
             return None
         rows = pack(self.bits.to_rows())
         distinct, numbers = np.unique(rows.view(f"V{rows.shape[1] * 8}").ravel(), return_inverse=True)
-        return numbers if len(distinct) < self.bits.rows else None
+        losses = self._conflicts(numbers) if len(distinct) < self.bits.rows else np.zeros(0)
+        return losses if losses.any() else None
 
 
 def _checked(total: float) -> float:
@@ -230,12 +235,13 @@ class Errors(_Supervised):
         )
         super().__init__(bits, target == np.arange(classes)[:, None], values, loss)
         self.scale, self._classes = _checked(each.sum()), classes
-        if (repeats := self._repeats()) is not None:
-            cells, cell = np.unique(repeats * classes + target, return_inverse=True)
-            by_weight = np.lexsort((-np.bincount(cell, each), cells // classes))
-            heaviest = by_weight[np.diff(cells[by_weight] // classes, prepend=-1) > 0]
-            if len(heaviest) < len(cells):
-                self._unavoidable = np.where(np.isin(cell, heaviest), 0.0, each)
+        self._target, self._weights = target, each
+
+    def _conflicts(self, repeats: NDArray[np.intp]) -> Floats:
+        cells, cell = np.unique(repeats * self._classes + self._target, return_inverse=True)
+        by_weight = np.lexsort((-np.bincount(cell, self._weights), cells // self._classes))
+        heaviest = by_weight[np.diff(cells[by_weight] // self._classes, prepend=-1) > 0]
+        return np.where(np.isin(cell, heaviest), 0.0, self._weights)
 
     def _costs(self, sums: Floats, fixed: int) -> Floats:
         return -sums[: self._classes].max(axis=0)
@@ -262,19 +268,20 @@ class SquaredErrors(_Supervised):
         row_cost = float(each.max() * np.ptp(centred) ** 2) if least == 1 else math.inf
         loss = subtrees.Loss(
             subtrees.SQUARES,
-            len(summed),
-            len(summed) + counted,
-            counted,
-            float(least),
-            lightest,
-            row_cost,
-            0.0,
+            summed=len(summed),
+            channels=len(summed) + counted,
+            counted=counted,
+            least=float(least),
+            lightest=lightest,
+            row_cost=row_cost,
         )
         super().__init__(bits, np.ones((1, bits.rows), bool), _with_spare_row(*summed, squares), loss)
         self.scale = _checked(squares.sum()) or 1.0
-        if (repeats := self._repeats()) is not None:
-            means = np.bincount(repeats, each * centred) / np.bincount(repeats, each)
-            self._unavoidable = each * (centred - means[repeats]) ** 2
+        self._target, self._weights = centred, each
+
+    def _conflicts(self, repeats: NDArray[np.intp]) -> Floats:
+        means = np.bincount(repeats, self._weights * self._target) / np.bincount(repeats, self._weights)
+        return self._weights * (self._target - means[repeats]) ** 2
 
     def _costs(self, sums: Floats, fixed: int) -> Floats:
         return -(sums[0] ** 2) / np.maximum(sums[1], self._loss.lightest)
