@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subcube.errors import SubcubeError
+from subcube.remote.watch import if_given_up
 
 log = logging.getLogger(__name__)
 
@@ -81,6 +82,7 @@ class Command:
             text = f'{text.strip()} "$@"'
         self.text, self.names, self.timeout, self.wall_time = text, list(names), timeout, wall_time
         self._running: set[subprocess.Popen[bytes]] = set()
+        self._folder = os.getcwd()  # a cluster's workers start elsewhere, and may not have it
         self._failures = 0
         self._stopped = False
 
@@ -124,6 +126,7 @@ class Command:
         try:
             process = subprocess.Popen(
                 words,
+                cwd=self._folder if os.path.isdir(self._folder) else None,
                 env=os.environ | variables,
                 stdin=subprocess.DEVNULL,
                 stdout=out,
@@ -138,7 +141,8 @@ class Command:
             self._running.add(process)
             alarm.start()
             if not self._stopped:
-                process.wait()
+                with if_given_up(lambda: _kill(process)):
+                    process.wait()
         finally:
             alarm.cancel()
             if process.returncode is None:

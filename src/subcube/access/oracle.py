@@ -63,7 +63,9 @@ class Oracle:
     journal : path, optional
         A file that keeps every answer.
     executor : optional
-        A `concurrent.futures` executor that runs the calls.
+        A Dask client or a `concurrent.futures` executor that runs the calls.
+    timeout : float, optional
+        Seconds after which a query has failed. With one, each call has one row.
     run : str
         Names all else that decides which queries are made. If the journal ends in the same run, that
         run's answers come to light only as they are asked for again, so that it takes the same course.
@@ -98,21 +100,21 @@ class Oracle:
         repeats: int = 1,
         journal: PathLike | None = None,
         executor: Any = None,
+        timeout: float | None = None,
         run: str = "",
     ) -> None:
         if not callable(function):
             raise SubcubeError("The black box must be a function that takes a batch of rows.")
-        if time_limit is not None and not (
-            isinstance(time_limit, int | float | np.number) and time_limit > 0
-        ):
-            raise SubcubeError(f"`time_limit` must be a positive number of seconds, not {time_limit!r}.")
-        if executor is not None and not hasattr(executor, "submit"):
-            raise SubcubeError("`executor` must be a concurrent.futures executor.")
+        for name, seconds in (("time_limit", time_limit), ("timeout", timeout)):
+            if seconds is not None and not (isinstance(seconds, int | float | np.number) and seconds > 0):
+                raise SubcubeError(f"`{name}` must be a positive number of seconds, not {seconds!r}.")
         self.domain = inputs if isinstance(inputs, Domain) else Domain(inputs)
         self.deadline = time.monotonic() + (np.inf if time_limit is None else float(time_limit))
         self.repeats = whole_number("repeats", repeats)
         self.budget = whole_number("budget", budget, self.repeats)
-        self._caller = Caller(function, self.domain, whole_number("batch_size", batch_size), executor)
+        self._caller = Caller(
+            function, self.domain, whole_number("batch_size", batch_size), executor, timeout
+        )
         self._answers: dict[bytes, list[float]] = {}
         self._spent = 0
         self._replay: dict[bytes, list[float]] = {}

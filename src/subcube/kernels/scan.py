@@ -20,7 +20,7 @@ from subcube.workers import ALL_CORES, Workers
 _LEFTS, _RIGHTS = 4, 32  # a block, whose counts fill half of the AVX-512 registers
 _LANES = 8
 _TILE_WORDS = 2**15  # of right halves, to stay in the second-level cache
-_WORTH_A_THREAD = 2e7  # words
+_WORDS_A_SECOND = 4e10
 
 
 def _count_block(lefts: Words, rights: Words, out: Ints) -> None:
@@ -177,7 +177,7 @@ def best_parities(
     [[[0, 1], [1, 2]], [4, 2]]
     """
     halves = Halves(len(words), degree)
-    parts = min(workers.count, 1 + int(halves.count * len(signs) // _WORTH_A_THREAD))
+    workers, parts = workers.divide(halves.count * len(signs) / _WORDS_A_SECOND)
     shares = [(part, parts) for part in range(parts)]
     return halves.best(
         np.concatenate(workers.map(_scan_share, shares, words, signs, rows, halves, keep)), keep

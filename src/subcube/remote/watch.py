@@ -1,0 +1,110 @@
+"""Calls that can be given up on.
+
+Python cannot kill a thread. So a watched call runs in one of its own, which can be left behind, and the
+worker's thread is free for the next task.
+"""
+
+import contextvars
+import ctypes
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+
+class Hung(Exception):
+    """A call was given up on. The argument is the seconds that it had run."""
+
+
+@dataclass
+class _Call:
+    started: float = field(default_factory=time.monotonic)
+    over: threading.Event = field(default_factory=threading.Event)
+    cleanups: list[Callable[[], None]] = field(default_factory=list)
+
+
+_handling = threading.Lock()
+_running: dict[str, _Call] = {}
+_current: contextvars.ContextVar[_Call] = contextvars.ContextVar("call")
+
+
+def watched(call: Callable[[], Any], timeout: float = math.inf, name: str = "") -> Any:
+    """Return ``call()``, or raise `Hung` after `timeout` seconds or once `give_up` is told its `name`.
+
+    Examples
+    --------
+    >>> watched(lambda: 1 + 1, timeout=60)
+    2
+    """
+    state, outcome = _Call(), list[tuple[Any, BaseException | None]]()
+
+    def run() -> None:
+        _current.set(state)
+        try:
+            outcome.append((call(), None))
+        except BaseException as error:
+            outcome.append((None, error))
+        state.over.set()
+
+    thread = threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True)
+    _running[name] = state
+    try:
+        thread.start()
+        state.over.wait(min(timeout, threading.TIMEOUT_MAX))
+    finally:
+        _running.pop(name, None)
+        if abandoned := not outcome:
+            # This ends a loop in Python. A thread that is blocked in a library stays so, at no cost.
+            stop = ctypes.py_object(SystemExit)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), stop)
+            for cleanup in list(state.cleanups):
+                cleanup()
+    if abandoned:
+        raise Hung(time.monotonic() - state.started)
+    value, error = outcome[0]
+    if error is not None:
+        raise error
+    return value
+
+
+def give_up(names: Iterable[str], seconds: float) -> None:
+    """Give up on those of the calls named that have run in this process for `seconds`."""
+    for state in filter(None, map(_running.get, names)):
+        if time.monotonic() >= state.started + seconds:
+            state.over.set()
+
+
+@contextmanager
+def if_given_up(cleanup: Callable[[], None]) -> Iterator[None]:
+    """Have `cleanup` run if the watched call around this block is given up on."""
+    cleanups = _current.get(_Call()).cleanups
+    cleanups.append(cleanup)
+    try:
+        yield
+    finally:
+        cleanups.remove(cleanup)
+
+
+@contextmanager
+def warnings_kept() -> Iterator[list[str]]:
+    """Collect the library's warnings in this thread, for a client that cannot see a worker's log."""
+    said: list[str] = []
+    thread, logger = threading.get_ident(), logging.getLogger("subcube")
+
+    class Keeper(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.thread == thread:
+                said.append(record.getMessage())
+
+    # A new list, since other threads may be going through the old one.
+    with _handling:
+        logger.handlers = [*logger.handlers, keeper := Keeper(logging.WARNING)]
+    try:
+        yield said
+    finally:
+        with _handling:
+            logger.handlers = [handler for handler in logger.handlers if handler is not keeper]
