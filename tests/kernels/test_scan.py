@@ -33,7 +33,7 @@ def test_any_shape_and_bias(rows, inputs, degree, keep, bias):
 @pytest.mark.parametrize("workers", [1, 2, 7])
 @pytest.mark.parametrize(("inputs", "degree"), [(40, 3), (21, 4), (17, 5)])
 def test_ties_fall_one_way_for_any_number_of_workers(rng, monkeypatch, workers, inputs, degree):
-    monkeypatch.setattr(scan, "_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(scan, "_WORDS_A_SECOND", 1)
     check(rng.random((5, inputs)) < 0.5, rng.random(5) < 0.5, degree, 700, workers)
 
 
