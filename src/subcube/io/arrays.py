@@ -1,4 +1,4 @@
-"""Formats whose columns come with types: NumPy's ``.npz`` and Parquet."""
+"""Columns that come with types: those of NumPy's ``.npz``, and of a data frame."""
 
 import io
 from tokenize import TokenError
@@ -9,7 +9,7 @@ import numpy as np
 from subcube.errors import SubcubeError
 from subcube.io.frame import Table, distinct
 from subcube.io.source import ZIP_ERRORS, open_zip
-from subcube.models.cells import THREADED_ROWS, Cells, Columns, as_cells, bare, listing
+from subcube.models.cells import THREADED_ROWS, Cells, Columns, as_cells, listing
 from subcube.models.limits import check_shape
 from subcube.workers import ALL_CORES, SERIAL
 
@@ -47,20 +47,3 @@ def columns_of(frame: Any) -> list[Cells]:
     return (ALL_CORES if columns.rows >= THREADED_ROWS else SERIAL).map(
         columns.__getitem__, range(len(columns))
     )
-
-
-def read_parquet(content: bytes) -> Table:
-    """Read a Parquet file, once its footer has shown that it is within the limits."""
-    import polars as pl
-
-    try:
-        lazy = pl.scan_parquet(io.BytesIO(content))
-        schema = lazy.collect_schema()
-        check_shape(lazy.select(pl.len()).collect().item(), len(schema))
-        frame = lazy.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise SubcubeError(f"The Parquet file is damaged or cut short ({error}). Copy it again.") from error
-    nested = [name for name, kind in schema.items() if kind.is_nested()]
-    frame = frame.with_columns(pl.Series(name, list(map(str, frame[name].to_list()))) for name in nested)
-    names = [bare(name).replace("__index_level_0__", "index") or "Unnamed: 0" for name in frame.columns]
-    return Table(dict(zip(distinct(names), columns_of(frame), strict=True)))

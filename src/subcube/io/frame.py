@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subcube.errors import SubcubeError
+from subcube.io.packed import Stored
 from subcube.models.cells import BadCell, Cells, find, fold, listing
 
 
@@ -28,14 +29,17 @@ class Table(Mapping[str, Cells]):
         Whether the format says that every input is a bit, with a position to keep.
     """
 
-    cells: dict[str, Cells]
+    cells: Mapping[str, Cells | Stored]
     places: NDArray[Any] | None = None
     outputs: tuple[str, ...] = ()
     headings: Mapping[str, Sequence[str]] = field(default_factory=dict)
     cube: bool = False
 
     def __getitem__(self, name: str) -> Cells:
-        return self.cells[name]
+        return cells.load() if isinstance(cells := self.cells[name], Stored) else cells
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.cells
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.cells)

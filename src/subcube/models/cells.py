@@ -243,7 +243,10 @@ class Columns(Sequence[Cells]):
         self._convert: Any = as_cells
         self._parts: Any
         self.names: list[str] | None = None
-        if isinstance(X, Mapping):
+        if isinstance(X, Mapping) and hasattr(X, "rows"):  # a table, which may keep its columns packed
+            self.names, self._parts, self.rows = list(X), list(X), X.rows
+            self._convert = lambda name: as_cells(X[name])
+        elif isinstance(X, Mapping):
             self.names, self._parts = list(map(str, X)), list(map(as_cells, X.values()))
             if len(set(map(len, self._parts))) > 1:
                 raise SubcubeError("Every column must have the same number of rows.")

@@ -91,9 +91,7 @@ def _client(executor: Any) -> tuple[Any, dict[str, Any]]:
     """Give the client, and the options that `Client.get_executor` was given."""
     client, options = getattr(executor, "_client", executor), getattr(executor, "_kwargs", {})
     if client.status != "running" or client.asynchronous:
-        raise SubcubeError(
-            "The Dask client is closed, cut off or asynchronous. Give a running, blocking one."
-        )
+        raise SubcubeError("The Dask client is closed, cut off or asynchronous. Give a running one.")
     return client, {name: value for name, value in options.items() if name != "pure"}
 
 

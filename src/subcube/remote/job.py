@@ -43,7 +43,7 @@ Task = Future[Answer]
 
 @dataclass(frozen=True)
 class Work:
-    """``function(item, *shared)``, given up on after `timeout` seconds. A black box's calls are `paid` for."""
+    """``function(item, *shared)``, given up on after `timeout` seconds. Queries are `paid` for."""
 
     function: Callable[..., Any]
     shared: tuple[Any, ...] = ()

@@ -104,7 +104,7 @@ class Parcel:
         with _opening:
             held = {**parts, **self.held()}
             if self.name not in held:
-                # Kernels are compiled for arrays that are aligned and writable, as a received buffer may not be.
+                # Kernels are compiled for aligned, writable arrays, which a received buffer is not.
                 for name in self.arrays:
                     if not isinstance(held[name], np.ndarray):
                         held[name] = np.frombuffer(held[name], np.uint8).copy()
