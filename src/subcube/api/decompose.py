@@ -43,6 +43,7 @@ def decompose(
     time_limit: float | None = None,
     *,
     n_jobs: int | None = None,
+    executor: Any = None,
 ) -> Decomposition:
     """Split the cube into subcubes on each of which a distribution is uniform.
 
@@ -69,6 +70,8 @@ def decompose(
         Seconds, after which the best tree so far is returned.
     n_jobs : int, optional
         Threads; by default every core.
+    executor : optional
+        A Dask client or a `concurrent.futures` executor, for the scan for parities.
 
     Returns
     -------
@@ -88,7 +91,7 @@ def decompose(
     except (TypeError, ValueError):
         raise SubcubeError(f"seed must be a whole number, 0 or more, not {seed!r}.") from None
     deadline = math.inf if time_limit is None else time.monotonic() + time_limit
-    job = _Job(max_depth, method, eps, delta, rng, deadline, Workers(n_jobs))
+    job = _Job(max_depth, method, eps, delta, rng, deadline, Workers(n_jobs, executor))
     source = rows_or_sampler
     if isinstance(source, Constraints) and inputs is not None:
         source = source.over(source.encoding if _is_count(inputs, source.inputs) else inputs)

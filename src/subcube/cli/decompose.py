@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from subcube.cli.cluster import cluster_option, connected
 from subcube.cli.fit import sheet_option
 from subcube.cli.output import json_option, say, say_json
 from subcube.cli.show import as_data
@@ -35,6 +36,7 @@ def _columns(name: str, text: str, *names: str) -> Any:
 @click.option("--time-limit", type=click.FloatRange(min=0, min_open=True), help="Seconds.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 @click.option("--jobs", type=int, help="Threads to use.  [default: every core]")
+@cluster_option
 @click.option("--top", type=click.IntRange(min=1), default=20, show_default=True, help="Leaves to print.")
 @click.option("-o", "--output", metavar="MODEL", help="Save the distribution to this file.")
 @json_option
@@ -56,6 +58,7 @@ def decompose(path: str, leaves: str | None, output: str | None, as_json: bool, 
     options = {name: given[name] for name in names if given[name] is not None}
     for name in options if leaves else ():
         raise SubcubeError(f"--{name.replace('_', '-')} does not apply with --leaves.")
+    workers = Workers(given["jobs"], click.get_current_context().with_resource(connected(given["cluster"])))
     source: Any
     if path.lower().endswith(SUFFIXES):
         if leaves or given["ignore"] or given["keep"] or given["categories"]:
@@ -63,14 +66,16 @@ def decompose(path: str, leaves: str | None, output: str | None, as_json: bool, 
         source = Constraints(path)
         encoding = source.encoding
     else:
-        table = read_table(path, given["ignore"], sheet=given["sheet"])
+        table = read_table(path, given["ignore"], sheet=given["sheet"], workers=workers)
         encoding, source = settings_in(table, given["keep"], given["categories"])
     depth, seed, jobs = given["max_depth"], given["seed"], given["jobs"]
     facts, ending = {}, []
     if leaves:
-        model = fit_density(source, encoding, leaves, depth, seed=seed, workers=Workers(jobs))
+        model = fit_density(source, encoding, leaves, depth, seed=seed, workers=workers)
     else:
-        result = decomposed(source, encoding, depth, seed=seed, n_jobs=jobs, **options)
+        result = decomposed(
+            source, encoding, depth, seed=seed, n_jobs=jobs, executor=workers.executor, **options
+        )
         model, ending = result.model, [result.account()]
         facts = {name: getattr(result, name) for name in ("queries", "status", "uniform", "held_out")}
     if output:

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from subcube.cli.cluster import cluster_option, connected
 from subcube.cli.output import json_option, say, say_json
 from subcube.cli.show import as_data, in_words
 from subcube.errors import SubcubeError
@@ -50,6 +51,7 @@ def _columns(name: str, text: str, *names: str) -> Any:
 @click.option("--time-limit", type=click.FloatRange(min=0), help="Tree: seconds for each of the two fits.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 @click.option("--jobs", type=int, help="Threads to use.  [default: every core]")
+@cluster_option
 @click.option(
     "--top", type=click.IntRange(min=1), default=20, show_default=True, help="Terms or leaves to print."
 )
@@ -59,6 +61,7 @@ def fit(path: str, target: str | None, kind: str, output: str | None, as_json: b
     """Fit a model to a table, and score it on held-out rows.
 
     TABLE is CSV, TSV, Parquet, Excel, .npz, PLA or a query journal, gzipped or not; - is standard input.
+    It may also be a folder of Parquet files, which need not fit in memory.
     """
     from subcube.api.prepare import prepare
     from subcube.api.table import fit_table
@@ -73,8 +76,8 @@ def fit(path: str, target: str | None, kind: str, output: str | None, as_json: b
     if kind == "fourier":
         Settings(**options)  # refuses a wrong option before a large table is read
     refuse_to_replace(output, path)
-    workers = Workers(given["jobs"])
-    table = read_table(path, sheet=given["sheet"], wanted=[target] if target else [])
+    workers = Workers(given["jobs"], click.get_current_context().with_resource(connected(given["cluster"])))
+    table = read_table(path, sheet=given["sheet"], wanted=[target] if target else [], workers=workers)
     target = target and table.named(target)
     if target and target not in table.without(given["ignore"]):
         raise SubcubeError(f"--ignore leaves out the target, {target!r}.")

@@ -1,5 +1,6 @@
 """What every scikit-learn estimator here shares: from (X, y, sample_weight) to a `Dataset`, and back."""
 
+import copy
 import logging
 from typing import Any
 
@@ -48,6 +49,15 @@ class TableEstimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        # An executor cannot be copied: a pickle goes without, and a clone shares it.
+        state = super().__getstate__()
+        return state | {"executor": None} if "executor" in state else state
+
+    def __sklearn_clone__(self) -> Any:
+        clone = BaseEstimator.__sklearn_clone__(copy.copy(self))
+        return clone.set_params(executor=self.executor) if hasattr(self, "executor") else clone
 
     def _dataset(self, X: Any, y: Any = None, sample_weight: Any = None) -> Dataset:
         """Check and encode the training rows, leaving out those of weight 0.

@@ -28,6 +28,8 @@ class TreeDensity(DensityMixin, TableEstimator):
     random_state : int, optional
     n_jobs : int, optional
         Threads for the scan for parities; by default every core.
+    executor : optional
+        A Dask client or a `concurrent.futures` executor, for that scan.
 
     Attributes
     ----------
@@ -50,18 +52,20 @@ class TreeDensity(DensityMixin, TableEstimator):
         exact_support: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
+        executor: Any = None,
     ) -> None:
         self.leaves = leaves
         self.max_depth = max_depth
         self.exact_support = exact_support
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.executor = executor
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the density to the rows of `X`; `y` is ignored."""
         data = self._dataset(X)
         options = (self.leaves, self.max_depth, self.exact_support)
-        seed, workers = seed_of(self.random_state), Workers(self.n_jobs)
+        seed, workers = seed_of(self.random_state), Workers(self.n_jobs, self.executor)
         self.model_ = fit_density(data.bits, data.encoding, *options, seed=seed, workers=workers)
         return self
 

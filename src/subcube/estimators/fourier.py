@@ -23,6 +23,7 @@ class _Fourier(TableEstimator):
         *,
         scan_degree: int | None = None,
         n_jobs: int | None = None,
+        executor: Any = None,
         device: str = "cpu",
     ) -> None:
         self.loss = loss
@@ -32,6 +33,7 @@ class _Fourier(TableEstimator):
         self.random_state = random_state
         self.scan_degree = scan_degree
         self.n_jobs = n_jobs
+        self.executor = executor
         self.device = device
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -39,7 +41,9 @@ class _Fourier(TableEstimator):
         data = self._dataset(X, y, sample_weight)
         names = ("loss", "max_terms", "max_degree", "link", "scan_degree", "device")
         options = {name: getattr(self, name) for name in names}
-        fits = fit_each(data, seed=seed_of(self.random_state), workers=Workers(self.n_jobs), **options)
+        fits = fit_each(
+            data, seed=seed_of(self.random_state), workers=Workers(self.n_jobs, self.executor), **options
+        )
         self.model_ = assemble(data, fits)
         self.posteriors_ = [fit.posterior for fit in fits]
         self.outlier_share_ = fits[0].outliers
@@ -65,6 +69,8 @@ class FourierRegressor(RegressorMixin, _Fourier):
         Try every term up to this degree, however long that takes. By default, a budget of work decides.
     n_jobs : int, optional
         Threads; by default, every core.
+    executor : optional
+        A Dask client or a `concurrent.futures` executor, for the scan for terms.
     device : {"cpu", "cuda"}
         "cuda" scans for terms on an NVIDIA GPU, to a higher degree. It needs the extra `gpu`.
 

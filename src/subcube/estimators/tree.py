@@ -24,12 +24,14 @@ class _OptimalTree(TableEstimator):
         time_limit: float | None = None,
         *,
         n_jobs: int | None = None,
+        executor: Any = None,
     ) -> None:
         self.max_depth = max_depth
         self.leaf_cost = leaf_cost
         self.min_samples_leaf = min_samples_leaf
         self.time_limit = time_limit
         self.n_jobs = n_jobs
+        self.executor = executor
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find `model_` for an array or data frame. Ctrl-C keeps the best tree so far."""
@@ -41,7 +43,7 @@ class _OptimalTree(TableEstimator):
             self.leaf_cost,
             self.min_samples_leaf,
             deadline,
-            Workers(self.n_jobs),
+            Workers(self.n_jobs, self.executor),
             getattr(self, "min_weight_fraction_leaf", 0.0),
         )
         self.is_optimal_, self.cost_, self.lower_bound_ = found.optimal, found.cost, found.lower_bound
@@ -67,6 +69,8 @@ class OptimalTreeRegressor(RegressorMixin, _OptimalTree):
         Seconds, after which the best tree so far is kept. It is never worse than the greedy tree.
     n_jobs : int, optional
         Threads; by default, every core.
+    executor : optional
+        A Dask client or a `concurrent.futures` executor, for the root's candidates.
 
     Attributes
     ----------
@@ -129,8 +133,9 @@ class OptimalTreeClassifier(ClassifierMixin, _OptimalTree):
         class_weight: Any = None,
         min_weight_fraction_leaf: float = 0.0,
         n_jobs: int | None = None,
+        executor: Any = None,
     ) -> None:
-        super().__init__(max_depth, leaf_cost, min_samples_leaf, time_limit, n_jobs=n_jobs)
+        super().__init__(max_depth, leaf_cost, min_samples_leaf, time_limit, n_jobs=n_jobs, executor=executor)
         self.class_weight = class_weight
         self.min_weight_fraction_leaf = min_weight_fraction_leaf
 
