@@ -111,10 +111,16 @@ def learn_from(oracle: Oracle, learner: Learner, *, seed: int, workers: Workers)
         model = learner.learn(share, seed=seed, workers=workers)
         if not isinstance(model, Model) or model.inputs != oracle.inputs:
             raise SubcubeError("A learner must return a subcube model with the oracle's encoding.")
-        oracle.ask(oracle.fresh(wanted - (oracle.known - share.known), rng))
+        count = wanted - (oracle.known - share.known)
+        # A model that may pass leaves the verdict the queries that it will want.
+        if verdict.fits(model, share) and oracle.domain.is_cube:
+            count = min(count, max(oracle.remaining - verdict.EXTREMES, _LEAST_EVIDENCE))
+        elif wanted >= verdict.PROBES + 2 * _LEAST_EVIDENCE and verdict.suspects_outliers(model, share):
+            count = min(count, oracle.remaining - verdict.PROBES)
+        oracle.ask(oracle.fresh(count, rng))
         result = _judge(model, oracle, share, late)
         # A learner that stopped early on a fit which the check refutes goes on, knowing the check's rows.
-        if result.status != "budget" or oracle.remaining <= 2 * wanted or not _fits(model, share):
+        if result.status != "budget" or oracle.remaining <= 2 * wanted or not verdict.fits(model, share):
             break
         hidden = hidden[:0]
     if result.failed:
@@ -132,11 +138,6 @@ def _hold_out_first(oracle: Oracle, wanted: int, rng: np.random.Generator) -> Ro
     drawn = oracle.fresh(wanted - len(hidden), rng)
     oracle.share(len(drawn), deadline=now + (oracle.deadline - now) / 8).ask(drawn)
     return np.vstack([hidden, drawn[~oracle.is_new(drawn)]])
-
-
-def _fits(model: Model, oracle: Oracle) -> bool:
-    data = oracle.dataset()
-    return not verdict.misses(model.evaluate(data.bits), data.target, data.target).any()
 
 
 def _judge(model: Model, oracle: Oracle, fitted: Oracle, late: float) -> Result[Model]:

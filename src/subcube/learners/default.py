@@ -18,6 +18,7 @@ from subcube.learners.hashing.buckets import BucketSearch
 from subcube.learners.hashing.interpolation import Interpolation
 from subcube.learners.hashing.peeling import peel, residual
 from subcube.learners.pursuit import fit_rows
+from subcube.learners.tabulation import tabulate
 from subcube.models.base import Model
 from subcube.models.bits import Term
 from subcube.models.polynomial import Polynomial
@@ -29,7 +30,8 @@ _LARGEST_PROBE = 4096
 _FIRST_ROUND = 64
 _SCANNED_INPUTS = 22  # up to here, pursuit prices every term by itself
 _CHALLENGES = 16
-HASH = None
+_FEW_TERMS = 32
+_LARGEST_TABLE = 2**14
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class _Run:
         self.settings = Settings(seed=seed, deadline=oracle.deadline)
         self.oracle, self.workers = sparing_time(oracle), workers
         self.rng = np.random.default_rng(seed)
-        self.search = BucketSearch(self.oracle, self.rng)
+        self.search = BucketSearch(self.oracle, self.rng, least=16)
         self.terms: list[Term] = []
         self.unexplained = 0.0
 
@@ -59,10 +61,9 @@ class _Run:
         exact = Interpolation(oracle, np.random.default_rng([self.settings.seed, 2]))
         if not exact.probe(min(_LARGEST_PROBE, (oracle.known + oracle.remaining) // _PROBE_SHARE)):
             return None
-        # Random rows are cheaper for a few terms of low degree, if the budget allows for being wrong on that.
+        # Random rows are cheaper for a few terms, provided that their degree is low.
         rows = 16 + 1.5 * exact.terms * exact.code.width
-        worth_trying = oracle.inputs <= 160 or exact.terms <= 24
-        if worth_trying and rows < exact.cost and (model := self.rounds(oracle.known + rows)):
+        if exact.terms <= _FEW_TERMS and rows < exact.cost and (model := self.rounds(oracle.known + rows)):
             return model
         if exact.cost > 1.3 * oracle.remaining:
             return None
@@ -83,7 +84,14 @@ class _Run:
         return None
 
     def best_fit(self) -> Model:
-        return fit_rows(answered(self.oracle), self.settings, self.workers, self.terms)
+        data = answered(self.oracle)
+        model = fit_rows(data, self.settings, self.workers, self.terms)
+        if data.bits.rows == self.oracle.domain.size <= _LARGEST_TABLE:
+            # With every value in hand, only a small model plus noise is a better account than the values.
+            denoised = 4 * model.size <= data.bits.rows and self.unexplained < 0.7
+            if not denoised and not verdict.fits(model, self.oracle):
+                return tabulate(data, self.oracle.domain)
+        return model
 
     def confirm(self, model: Model) -> bool:
         """Test a model that fits the answers so far on rows that it has not seen."""
@@ -93,16 +101,13 @@ class _Run:
         if len(np.unique(values[~np.isnan(values)])) < 2 or not verdict.explains(model, oracle):
             return False
         oracle.ask(oracle.fresh(_CHALLENGES, self.rng))
-        if oracle.domain.is_cube:
-            # Uniform rows never show what needs many inputs to be on at once, or off.
-            densities = np.linspace(0, 1, _CHALLENGES)[:, None]
-            oracle.ask(self.rng.random((_CHALLENGES, oracle.inputs)) < densities)
         return verdict.explains(model, oracle)
 
     def _ask(self, count: int) -> None:
         oracle = self.oracle
         goal = oracle.known + count
-        hashing = self.unexplained > 0.7 or count >= 1024 if HASH is None else HASH
+        # A small hashing serves regression a little worse than random rows do, so it needs a reason.
+        hashing = count >= 1024 or (count >= 256 and self.unexplained > 0.7)
         if oracle.domain.is_cube and oracle.inputs > _SCANNED_INPUTS and hashing:
             while oracle.known + count / 4 < goal and self.search.extend(goal - oracle.known):
                 pass

@@ -1,7 +1,8 @@
 """Gopalan, Kalai and Klivans's agnostic learner: sparse L1 regression from sparse L2 regression.
 
-A decision tree with t leaves is a polynomial whose coefficients have an L1 norm of at most t. The polynomial in
-that ball with the least absolute error, cut at its best threshold, errs no more than the best such tree.
+A decision tree with t leaves is a polynomial whose coefficients have an L1 norm of at most t. The
+polynomial in that ball with the least absolute error, cut at its best threshold, errs no more than the best
+such tree.
 """
 
 import logging
@@ -25,6 +26,7 @@ from subcube.workers import Workers
 log = logging.getLogger(__name__)
 
 _FIRST_STEP = 0.7
+_TERM_COST = 16  # nats
 _RADII = (4.0, 8.0, 16.0, 32.0, 64.0, 128.0)
 
 
@@ -69,12 +71,29 @@ def l1_regression(
 
 
 def best_threshold(scores: Floats, high: Floats) -> float:
-    """Find the cut that leaves the fewest rows on the wrong side, where `high` marks those that belong above."""
+    """Find the cut that leaves the fewest rows on the wrong side; the `high` rows belong above it."""
     distinct, which = np.unique(scores.round(12), return_inverse=True)
     wrong = np.r_[0, np.bincount(which, 2.0 * high - 1).cumsum()]
     edges = np.r_[distinct[0] - 1, distinct, distinct[-1] + 1]
     widest = int(np.argmax(np.where(wrong == wrong.min(), np.diff(edges), -1)))
     return float(edges[widest] + edges[widest + 1]) / 2
+
+
+def _trim(l2: L2Learner, fitted: Coefficients, target: Floats, labels: bool) -> Coefficients:
+    """Keep the largest terms, as many as pay for themselves: the descent leaves a litter of small ones."""
+    ranked = sorted(fitted.items(), key=lambda entry: -abs(entry[1]))
+
+    def cost(count: int) -> float:
+        scores = l2.evaluate(dict(ranked[:count]))
+        errors = (
+            (scores > best_threshold(scores, target > 0)) != (target > 0)
+            if labels
+            else np.abs(scores - target)
+        )
+        return float(np.log(errors.sum() + 1) + _TERM_COST * count / len(target))
+
+    counts = np.unique(np.geomspace(1, len(ranked) + 1, 48).astype(int))
+    return dict(ranked[: min(counts.tolist(), key=cost)])
 
 
 @dataclass(frozen=True)
@@ -122,7 +141,8 @@ class GopalanKalaiKlivans:
         centre = float(np.median(l2.answers) if pair is None else pair.mean())
         away = np.abs(l2.answers - centre)
         unit = float(np.median(away[away > 0])) if away.any() else 1.0
-        fitted = self._descend(l2, (l2.answers - centre) / unit, oracle.deadline)
+        target = (l2.answers - centre) / unit
+        fitted = _trim(l2, self._descend(l2, target, oracle.deadline), target, pair is not None)
         terms = l2.parities(fitted)
         if pair is None:
             scaled = {term: unit * value for term, value in terms.items()}

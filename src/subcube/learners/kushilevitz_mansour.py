@@ -51,8 +51,11 @@ class KushilevitzMansour:
         search, model = BucketSearch(oracle, rng), Polynomial({}, oracle.encoding)
         size = 4 * min(oracle.inputs + 1, 128)
         while True:
+            known = oracle.known
             grown = search.extend(size)
-            if not grown:
+            if not grown or (
+                oracle.known == known and size > known
+            ):  # the last rows of the budget or the cube
                 oracle.ask(oracle.fresh(min(size, oracle.remaining), rng))
             data = answered(oracle)
             fit = peel(search, data, settings, model.terms, workers)

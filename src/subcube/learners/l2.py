@@ -47,6 +47,12 @@ class HeavyParities:
 
     def __init__(self, oracle: Oracle, rng: np.random.Generator) -> None:
         self._search, self._encoding = BucketSearch(oracle, rng), oracle.encoding
+        size = 256
+        while (
+            oracle.deadline < np.inf and oracle.remaining > 2 * size
+        ):  # any hashing may be the last to finish
+            self._search.extend(size)
+            size *= 2
         # At least two hashings, so that terms which share a bucket in one are found in the other.
         for share in (0.6, 1.0, 1.0):
             self._search.extend(int(share * oracle.remaining))

@@ -109,10 +109,13 @@ def _subspace(inputs: int, depth: int, rng: np.random.Generator) -> tuple[list[i
 
 
 class BucketSearch:
-    """The hashings asked so far. Terms that share a bucket in one are apart in the next."""
+    """The hashings asked so far. Terms that share a bucket in one are apart in the next.
 
-    def __init__(self, oracle: Oracle, rng: np.random.Generator) -> None:
-        self.oracle, self.rng = oracle, rng
+    A hashing reads terms of any degree only if that leaves it `least` buckets.
+    """
+
+    def __init__(self, oracle: Oracle, rng: np.random.Generator, least: int = 1) -> None:
+        self.oracle, self.rng, self.least = oracle, rng, least
         self.hashings: list[Hashing] = []
 
     def extend(self, count: int) -> bool:
@@ -121,7 +124,9 @@ class BucketSearch:
         code = ShiftCode(n, self.rng)
         code.reach(_LOW_DEGREE)
         # With many inputs, reading every degree leaves far fewer buckets, so the two kinds take turns.
-        if n < min(count, self.oracle.remaining) and (n <= 2 * len(code.shifts) or len(self.hashings) % 2):
+        turn = self.hashings and not max(self.hashings, key=lambda hashing: hashing.bits.rows).code.complete
+        affordable = min(count, self.oracle.remaining) // (n + 1)
+        if (affordable and n <= 2 * len(code.shifts)) or (affordable >= self.least and turn):
             code.reach(2 * n)
         shifts = np.vstack([np.zeros(n, bool), code.shifts])
         # Rows that are known already cost nothing, so only trying tells how many buckets the budget allows.
@@ -130,7 +135,10 @@ class BucketSearch:
             labels, subspace = _subspace(n, depth, self.rng)
             rows = (self.oracle.domain.draw(1, self.rng) ^ shifts[:, None] ^ subspace).reshape(-1, n)
             if self.oracle.cost(rows) <= self.oracle.remaining:
-                self.hashings.append(Hashing(code, labels, BitMatrix.from_rows(rows), self.oracle.ask(rows)))
+                answers = self.oracle.ask(rows)
+                if self.oracle.cost(rows):  # the time ran out
+                    break
+                self.hashings.append(Hashing(code, labels, BitMatrix.from_rows(rows), answers))
                 return True
         return False
 

@@ -100,7 +100,7 @@ class Interpolation:
         return False
 
     def finish(self) -> Polynomial:
-        """Read the buckets until all have names, and give the terms found: all, unless the recovery got stuck."""
+        """Read the buckets until all have names, and give the terms found: all, unless it got stuck."""
         with suppress(_Stuck):
             most = 2 * self.terms + 16
             while len(self.values) <= most:
