@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 _WARP_MARGIN = 0.02  # the smoother inverts the link, which would blow up the noise next to an asymptote
 _RACE_ROWS = 2**14
-_SIMPLER = 0.95  # a link must leave less than this share of the error that there is without one
+SIMPLER = 0.95  # a link must leave less than this share of the error that there is without one
 PROBABILITY = Link("logit")
 _TIES = 0.03  # the share of rows at an extreme that makes it a floor or ceiling
 
@@ -96,7 +96,8 @@ def race(plain: WorkingSet, most: int) -> Link:
         return IDENTITY
 
     def error(link: Link) -> float:
-        least = min(miss for miss, _ in islice(path(plain, link, split, most), 3))
-        return least * (_SIMPLER if link == IDENTITY else 1)
+        # Of two fits that predict alike, the smaller has the better link.
+        least = min(miss * len(fit.terms) ** 0.05 for miss, fit in islice(path(plain, link, split, most), 3))
+        return least * (SIMPLER if link == IDENTITY else 1)
 
     return min(candidates(plain.rows.target, "auto"), key=error)

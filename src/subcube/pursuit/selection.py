@@ -23,6 +23,7 @@ from subcube.workers import Workers
 log = logging.getLogger(__name__)
 
 _ROUNDS = 80
+_LARGE = 200  # terms
 _DEPENDENT = 1e-6  # share of a column left after projection, under which it repeats the others
 _GRUDGE = 1.5  # added to a term's cost each time that it is dropped, so that the loop cannot cycle
 
@@ -203,11 +204,12 @@ class WorkingSet:
             gain = self.refit(most)
             value = self.local.value(self.latent)
             log.info("%d terms, error %.4g", len(self.terms), self.loss.error(self.latent))
-            stalls = stalls + 1 if len(self.terms) >= most and value > 0.99 * best else 0
+            # A large model that only creeps on is dense, and its small terms are better left to shrinkage.
+            stalls = stalls + 1 if len(self.terms) >= min(most, _LARGE) and value > 0.98 * best else 0
             best = min(best, value)
             # A scan is dear, so it waits until refitting alone has stopped gaining.
             idle, settled = settled and not added, bool(added) or gain < 0.5 + size / 100
-            if stalls == 2 or (idle and settled and len(self.terms) == size):
+            if stalls >= 2 + 2 * (len(self.terms) < most) or (idle and settled and len(self.terms) == size):
                 break
         return self
 

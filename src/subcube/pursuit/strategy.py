@@ -15,7 +15,7 @@ from subcube.models.link import IDENTITY, Link
 from subcube.pursuit import outliers
 from subcube.pursuit.distil import distil
 from subcube.pursuit.found import Found
-from subcube.pursuit.links import PROBABILITY, candidates, race, smooth
+from subcube.pursuit.links import PROBABILITY, SIMPLER, candidates, race, smooth
 from subcube.pursuit.losses import Absolute, Logistic, Loss, Squared
 from subcube.pursuit.rows import Rows
 from subcube.pursuit.selection import WorkingSet
@@ -77,25 +77,49 @@ class Strategy:
         )
         return self._select(self._loss(kept if np.ptp(kept.target) else robust.rows), robust.terms)
 
-    def _smoothed(self, sparse: WorkingSet) -> Found | None:
+    def _smoothed(self, sparse: WorkingSet) -> Found | WorkingSet:
+        """Give the smoother's polynomial if it promises more than selection does, and else the selection."""
         rows, squares = sparse.rows, sparse.coefficients[1:] ** 2
         orphans = sparse.prior.lookup(sparse.prior.parents, sparse.prior.keys)[1:] == 0
         if squares @ orphans > _ORPHANS * squares.sum() and sparse.outlook() < sparse.loss.spread**2 / 2:
-            return None
-        smoothed = smooth(rows, sparse.leading_inputs(_SMOOTHED_INPUTS), self.settings)
-        # Selection flatters a fit the more, the more terms it has for its rows.
-        if not smoothed or smoothed.outlook >= sparse.outlook() * np.exp(3 * len(sparse.terms) / len(rows)):
-            return None
-        return distil(smoothed, self._loss(rows, smoothed.smoother.link), sparse, self.most)
+            return sparse
+        if not (smoothed := smooth(rows, sparse.leading_inputs(_SMOOTHED_INPUTS), self.settings)):
+            return sparse
+        loss = self._loss(rows, smoothed.smoother.link)
+
+        def wins(rival: WorkingSet) -> bool:
+            # Each is flattered by its choices: doubtful terms, or rates. Finding nothing takes more to overrule.
+            doubtful = len(rival.terms) - 1 - len(rival.beyond_doubt())
+            handicap = 4 * doubtful - smoothed.smoother.ascent.freedom / 2 - 6 * (len(rival.terms) == 1)
+            return bool(rival.outlook() * np.exp(handicap / len(rows)) <= smoothed.outlook)
+
+        if wins(sparse):
+            return sparse
+        if loss.link != sparse.loss.link:
+            # What is dense without the link may be sparse with it.
+            linked = WorkingSet(
+                self._loss(rows, candidates(rows.target, loss.link.name)[0]), self.settings, self.workers
+            )
+            if wins(
+                linked.grow(min(32, self.most_at_first), sparse.beyond_doubt()[:16], scan=False, rounds=6)
+            ):
+                return (
+                    linked.grow(self.most_at_first)
+                    if linked.outlook() < SIMPLER * sparse.outlook()
+                    else sparse
+                )
+        return distil(smoothed, loss, sparse, self.most)
 
     def search(self) -> Found:
         """Find the terms, their coefficients and the link."""
         settings, sparse = self.settings, self._without_outliers()
         if sparse.exact or sparse.rows.inputs == 0:
             return sparse.found()
-        if self.smooths and (found := self._smoothed(sparse)):
-            return found
-        chooses = settings.link == "auto" and settings.loss != "logistic"
+        if self.smooths:
+            if isinstance(outcome := self._smoothed(sparse), Found):
+                return outcome
+            sparse = outcome
+        chooses = settings.link == "auto" and sparse.loss.link == IDENTITY
         if chooses and (link := race(sparse, min(self.most, 512))) != IDENTITY:
             sparse = self._select(self._loss(sparse.rows, link), sparse.beyond_doubt())
         if len(sparse.terms) >= self.most_at_first:
