@@ -25,6 +25,7 @@ ERRORS, SQUARES, TABLE = range(3)
 
 # Typed, because Numba compiles a kernel again for each plain integer that it is passed.
 _0, _1 = np.int64(0), np.int64(1)
+_SUBSETS = np.int64(8 * 16 * LANES)
 _LOW = 0xFFFFFFFF
 _NO_BOUND = -1e300
 _MIRRORED = 48  # words, from which summing half of the pairs saves more than copying them costs
@@ -66,6 +67,14 @@ class Loss(NamedTuple):
 
 
 @kernel
+def _aligned(size: int, like: Any) -> Any:
+    """Make a flat array that starts on a cache line, since a vector across two takes twice as long."""
+    spare = np.empty(size + LANES, like.dtype)
+    start = -np.int64(spare.ctypes.data) % 64 // spare.itemsize
+    return spare[start : start + size]
+
+
+@kernel
 def _append(
     words: Block, index: Block, mask: Block, first: int, last: int, out: Block, names: Block, at: int
 ) -> int:
@@ -82,9 +91,9 @@ def _append(
         top = min(count, 32 * w + 32)
         for block in range(0, stride, LANES):
             word = filled(np.int32(0))
-            for k in range(top - 1, 32 * w - 1, -1):
+            for k in range(32 * w, top):
                 row = item(names, k)
-                word = word + word + ((load(words, (row >> 5) * stride + block) >> (row & 31)) & 1)
+                word = word ^ (((load(words, (row >> 5) * stride + block) >> (row & 31)) & 1) << (k & 31))
             store(out, w * stride + block, word)
         for k in range(32 * w, 32 * w + 32):
             names[k] = item(index, item(names, k)) if k < top else -1
@@ -134,8 +143,10 @@ def distinct(words: Block, size: int, columns: int, merge: bool) -> tuple[Block,
         if not same:
             table[slot], kept[count] = column + 1, column
             count += 1
-    out = np.zeros((size, (count + LANES - 1) // LANES * LANES), np.int32)
+    padded = (count + LANES - 1) // LANES * LANES
+    out = _aligned(size * padded, hashes).reshape(size, padded)
     for w in range(size):
+        store(out, w * padded + padded - LANES, 0)
         for k in range(count):
             out[w, k] = item(words, w * stride + item(kept, k))
     return out, kept[:count]
@@ -182,7 +193,7 @@ def _weigh(
     The 16 sums of every four rows are worked out first, so that a pair takes 8 additions for 32 rows.
     """
     stride, columns = words.shape[1], sums.shape[2]
-    subsets = np.empty(8 * 16 * LANES)
+    subsets = _aligned(_SUBSETS, values[0])
     for w in range(first, last):
         for block in range(0, stride, LANES):
             word, at = load(words, w * stride + block), (channel * stride + block) * columns
@@ -254,15 +265,6 @@ def _margin_sides(sums: Any, at: int, first: int, last: int, price: float, out: 
 
 
 @kernel
-def _parts(sums: Floats, channel: int, at: int, j: int, on: int) -> tuple[Any, Any]:
-    """Sum a channel on one side of 16 columns: where column j is on, and where it is off."""
-    part, whole = load(sums, channel + at + LANES * j), load(sums, channel + at)
-    if not on:
-        part, whole = filled(item(sums, channel + LANES * j)) - part, filled(item(sums, channel)) - whole
-    return part, whole - part
-
-
-@kernel
 def _sides(
     sums: Any,
     values: Values,
@@ -279,37 +281,48 @@ def _sides(
     if values is None:
         _margin_sides(sums, at, first, last, loss.price, out, block)
         return
-    step = sums.size // loss.channels
-    counts = (loss.channels - 1) * step
+    step, stride = sums.size // loss.channels, out.shape[1]
+
+    def parts(channel: int, j: int, on: int) -> tuple[Any, Any]:
+        """Sum a channel on one side of the 16 columns: where column j is on, and where it is off."""
+        part, whole = load(sums, channel * step + at + LANES * j), load(sums, channel * step + at)
+        if not on:
+            part = filled(item(sums, channel * step + LANES * j)) - part
+            whole = filled(item(sums, channel * step)) - whole
+        return part, whole - part
+
+    def cost(j: int, on: int) -> Any:
+        """Cost the two parts as leaves. Splitting on column 0 leaves the side whole."""
+        part, rest = parts(0, j, on)
+        if loss.kind == ERRORS:
+            one, two = part, rest
+            for group in range(1, loss.channels - loss.counted):
+                more, others = parts(group, j, on)
+                part, rest, one, two = larger(part, more), larger(rest, others), one + more, two + others
+            costs = (part + rest) * -1.0
+            if loss.least_weight:
+                costs = barred(costs, smaller(one, two) if j else one, loss.least_weight)
+        elif loss.kind == SQUARES:
+            more, others = parts(1, j, on)
+            more, others = larger(more, loss.lightest), larger(others, loss.lightest)
+            costs = (part * part * others + rest * rest * more) / (more * others * -1.0)
+        elif j:
+            row, other = float((fixed + 2) * values.shape[1]), load(used, stride + block) - j
+            costs = lookup(values, part + row) + lookup(values, rest + row) + item(used, j)
+            costs = barred(costs, other * other, 0.5)  # a lane's own column
+        else:
+            costs = lookup(values, part + float((fixed + 1) * values.shape[1]))
+        if loss.least > 1:
+            part, rest = parts(loss.channels - 1, j, on)
+            costs = barred(costs, smaller(part, rest) if j else part, loss.least)
+        return costs
+
     for on in range(2):
         best = filled(np.inf)
-        for tried in range(first - 1, last):
-            j = tried if tried >= first else 0  # splitting on column 0 is making a leaf
-            part, rest = _parts(sums, _0, at, j, on)
-            if loss.kind == ERRORS:
-                one, two = part, rest
-                for group in range(1, loss.channels - loss.counted):
-                    more, others = _parts(sums, group * step, at, j, on)
-                    part, rest, one, two = larger(part, more), larger(rest, others), one + more, two + others
-                cost = (part + rest) * -1.0
-                if loss.least_weight:
-                    cost = barred(cost, smaller(one, two) if j else one, loss.least_weight)
-            elif loss.kind == SQUARES:
-                more, others = _parts(sums, step, at, j, on)
-                more, others = larger(more, loss.lightest), larger(others, loss.lightest)
-                cost = (part * part * others + rest * rest * more) / (more * others * -1.0)
-            elif j:
-                row = float((fixed + 2) * values.shape[1])
-                cost = lookup(values, part + row) + lookup(values, rest + row) + used[0, j]
-                other = load(used, used.shape[1] + block) - j
-                cost = barred(cost, other * other, 0.5)
-            else:
-                cost = lookup(values, part + float((fixed + 1) * values.shape[1]))
-            if loss.least > 1:
-                part, rest = _parts(sums, counts, at, j, on)
-                cost = barred(cost, smaller(part, rest) if j else part, loss.least)
-            best = smaller(best, cost + (2 * loss.price if j else loss.price))
-        store(out, on * out.shape[1] + block, best + load(used, block))
+        for j in range(first - 1, last):
+            whole = j < first
+            best = smaller(best, cost(0 if whole else j, on) + (1 if whole else 2) * loss.price)
+        store(out, on * stride + block, best + load(used, block))
 
 
 @kernel
@@ -430,7 +443,9 @@ def solve(
         used[0, column], used[1, column] = taken[kept[column]] if column < columns else np.inf, column
         for on in range(2 if column < columns else 0):
             bounds[on, column] = max(known[on, kept[column]], floor + price)
-    sums = np.empty((loss.channels, stride // LANES, columns, LANES), like.dtype)
+    flat = _aligned(3 * loss.channels * stride * columns, like)
+    tables = flat.reshape(3, loss.channels, stride // LANES, columns, LANES)
+    sums, small, large = tables[0], tables[1], tables[2]
     offset = tally(words, ends, index, values, loss, sums)
     best = offset + _two_levels(sums, values, loss, fixed, used, out)
 
@@ -463,10 +478,9 @@ def solve(
         limit = best - tie / 2
         _write_two_levels(sums, values, loss, fixed, used, out, tie, plan)
 
-    part, names = np.empty((len(words), stride), np.int32), np.empty(len(index), np.int32)
+    part, names = _aligned(words.size, counts).reshape(words.shape), np.empty(len(index), np.int32)
     mask, inside = np.empty(len(words), np.int32), np.empty(stride, np.int32)
     stops = np.empty(len(ends), np.int64)
-    small, large = np.empty(sums.shape, like.dtype), np.empty(sums.shape, like.dtype)
     trial = np.empty(len(plan), np.int64)
     # Splitting on a and then b leads where b and then a does, so bounds on grandchildren are kept.
     below = np.empty((2 * columns if depth > 3 else 0, 2, columns))

@@ -14,6 +14,7 @@ from subcube.kernels import subtrees
 from subcube.kernels.lanes import LANES
 from subcube.models.bits import BitMatrix, pack
 from subcube.models.splits import LEAF
+from subcube.search.cache import Cache
 from subcube.search.objective import TIE, Node, Objective, Solution
 
 Floats = NDArray[np.float64]
@@ -45,7 +46,7 @@ class TableObjective(Objective):
         self, bits: BitMatrix, groups: NDArray[np.bool_], values: Floats | None, loss: subtrees.Loss
     ) -> None:
         self.bits, self._values, self._loss = bits, values, loss
-        self.row_cost = loss.row_cost
+        self.row_cost, self._bounds = loss.row_cost, Cache(2)
         self._masks = pack(groups).view(np.int32)
         self._like = np.empty(0, np.int32 if values is None else np.float64)
         self._index = np.arange(bits.rows, dtype=np.int32)
@@ -121,7 +122,8 @@ class TableObjective(Objective):
         slow = self._effort(len(words), len(kept), depth) > seconds * (4 if depth == 2 else 1)
         if slow or len(kept) ** 2 * self._loss.channels > _MOST_SUMS:
             return None
-        plan, known = np.zeros(2**depth - 1, np.int64), np.full((2, len(kept)), -math.inf)
+        plan, shared = np.zeros(2**depth - 1, np.int64), self._shared_bounds(node, depth, price)
+        known = np.full((2, len(kept)), -math.inf) if shared is None else shared[0].take(kept, axis=1)
         loss = self._loss._replace(price=price)
         cost = subtrees.solve(
             words,
@@ -138,7 +140,22 @@ class TableObjective(Objective):
             known,
             plan,
         )
+        if shared is not None:
+            shared[1][:, kept] = known
         return Solution(cost, _preorder((kept[plan] - 1).tolist()) if cost < upper else None)
+
+    def _shared_bounds(self, node: Node, depth: int, price: float) -> tuple[Floats, Floats] | None:
+        """For a child of the root, give what its siblings found of its sides, and where to add to that.
+
+        Splitting on a and then b leads where b and then a does, so this halves the work.
+        """
+        columns = self.bits.inputs + 1
+        if len(node.path) != 1 or depth < 3 or 4 * columns**2 > _MOST_SUMS:
+            return None
+        if (bounds := self._bounds.get((depth, price))) is None:
+            self._bounds.put((depth, price), bounds := np.full((2, columns, 2, columns), -math.inf))
+        variable, on = node.path[0]
+        return bounds[int(on), variable + 1], bounds[:, :, int(on), variable + 1]
 
     def seconds(self, depth: int) -> float:
         """Estimate, alike on every machine, how long a whole search takes if nothing is pruned."""
