@@ -4,10 +4,12 @@
    interpolated exactly (`hashing.interpolation`).
 2. Otherwise rows are asked in rounds that double, and pursuit fits all of them. Where terms may lie beyond
    its scan, the rows of a round form a hashing, which offers it terms of any degree (`hashing.peeling`).
-3. It stops as soon as a model reproduces the answers, new ones too.
+3. A tree is grown on the same rows, and wins where it explains them better (`tree_rival`).
+4. It stops as soon as a model reproduces the answers, new ones too.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from subcube.learners.hashing.interpolation import Interpolation
 from subcube.learners.hashing.peeling import peel, residual
 from subcube.learners.pursuit import fit_rows
 from subcube.learners.tabulation import tabulate
+from subcube.learners.tree_rival import TreeRival
 from subcube.models.base import Model
 from subcube.models.bits import Term
 from subcube.models.polynomial import Polynomial
@@ -40,7 +43,8 @@ class Adaptive:
 
     def learn(self, oracle: Oracle, *, seed: int, workers: Workers) -> Model:
         run = _Run(oracle, seed, workers)
-        return run.sparse() or run.rounds(np.inf) or run.best_fit()
+        exact = run.sparse() or run.rounds(np.inf)
+        return run.rival.shorter(exact) if exact else run.best_fit()
 
 
 class _Run:
@@ -51,7 +55,9 @@ class _Run:
         self.oracle, self.workers = sparing_time(oracle), workers
         self.rng = np.random.default_rng(seed)
         self.search = BucketSearch(self.oracle, self.rng, least=16)
+        self.rival = TreeRival(self.oracle, workers)
         self.terms: list[Term] = []
+        self.quick: Polynomial | None = None
         self.unexplained = 0.0
 
     def sparse(self) -> Model | None:
@@ -78,14 +84,17 @@ class _Run:
             self._ask(oracle.remaining if 1.5 * size > oracle.remaining else size)
             if not oracle.dataset().bits.rows:
                 continue
-            model = self._select()
+            self.quick = model = self._select()
             if oracle.remaining and self.confirm(model):
                 return model
+            if (tree := self.rival.exact(model, self.rng)) and self.confirm(tree):
+                return tree
         return None
 
     def best_fit(self) -> Model:
         data = answered(self.oracle)
-        model = fit_rows(data, self.settings, self.workers, self.terms)
+        fit = partial(fit_rows, settings=self.settings, workers=self.workers)
+        model = (self.quick and self.rival.better(self.quick, fit)) or fit(data, start=self.terms)
         if data.bits.rows == self.oracle.domain.size <= _LARGEST_TABLE:
             # With every value in hand, only a small model plus noise is a better account than the values.
             denoised = 4 * model.size <= data.bits.rows and self.unexplained < 0.7

@@ -10,42 +10,21 @@ from subcube.learners.base import RowLearner, answered, sparing_time
 from subcube.learners.verdict import two_values
 from subcube.models.base import Model
 from subcube.models.bits import Term
-from subcube.models.classifier import PolynomialClassifier
 from subcube.models.dataset import Dataset
-from subcube.pursuit.engine import Settings, pursue
+from subcube.pursuit.engine import Settings, assemble, pursue_each
 from subcube.workers import Workers
 
 
 def fit_rows(data: Dataset, settings: Settings, workers: Workers, start: Iterable[Term] = ()) -> Model:
     """Fit a polynomial; or a classifier, to classes and to two values that no polynomial fits exactly."""
-    start = list(start)
-    if data.classes is None:
-        pair = two_values(data.target) if settings.loss == "auto" else None
-        plain = settings if pair is None else replace(settings, link="none", smoothing=False)
-        fit = pursue(
-            data.bits, data.target, data.encoding, plain, weights=data.weights, start=start, workers=workers
-        )
-        if pair is None or fit.exact:
+    pair = two_values(data.target) if data.classes is None and settings.loss == "auto" else None
+    if pair is not None:
+        (fit,) = pursue_each(data, replace(settings, link="none", smoothing=False), workers, start)
+        if fit.exact and not fit.outliers:
             return fit.model
-        data, start = (
-            replace(data, target=data.target == pair[1], classes=tuple(pair.tolist())),
-            list(fit.model.terms),
-        )
-    assert data.classes is not None
-    logistic = replace(settings, loss="logistic", link="auto")
-    fits = [
-        pursue(
-            data.bits,
-            data.target == k,
-            data.encoding,
-            logistic,
-            weights=data.weights,
-            start=start,
-            workers=workers,
-        )
-        for k in range(len(data.classes) == 2, len(data.classes))
-    ]
-    return PolynomialClassifier(data.classes, [fit.model for fit in fits])
+        data = replace(data, target=data.target == pair[1], classes=tuple(pair.tolist()))
+        start = fit.model.terms
+    return assemble(data, pursue_each(data, settings, workers, start))
 
 
 @dataclass(frozen=True)
