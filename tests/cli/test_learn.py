@@ -105,7 +105,7 @@ def test_an_interrupt_ends_the_commands_and_records_no_false_failure(folder, job
         ["--function", "no_such_module:f"],
         ["--function", "math:pi"],
         ["--function", "math"],
-        ["--function", "math:sin", "--timeout", 1],
+        ["--function", "math:sin", "--wall-time"],
         ["--command", "touch hit", "-o", "no/such/folder.json"],
         ["--command", "touch hit", "-o", "j", "--journal", "j"],
         ["--command", "touch hit", "--journal", "inputs.txt"],

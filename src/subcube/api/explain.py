@@ -43,6 +43,7 @@ def explain(
     repeats: int = 1,
     journal: PathLike | None = None,
     executor: Any = None,
+    timeout: float | None = None,
 ) -> Interactions:
     """Estimate an interaction index of a function by querying it.
 
@@ -59,7 +60,7 @@ def explain(
         The most rows that `function` is given.
     index, max_order
         As for `subcube.interactions`.
-    seed, time_limit, batch_size, repeats, journal, executor
+    seed, time_limit, batch_size, repeats, journal, executor, timeout
         As for `subcube.learn`.
 
     Returns
@@ -92,6 +93,7 @@ def explain(
         "batch_size": batch_size,
         "repeats": repeats,
         "executor": executor,
+        "timeout": timeout,
     }
     with Oracle(function, domain, budget, journal=journal, run=run, **options) as oracle:
         rng = np.random.default_rng([seed, 2])

@@ -18,7 +18,7 @@ from subcube.learners.default import Adaptive
 from subcube.models.base import Model, Summary
 from subcube.models.bits import BitMatrix
 from subcube.models.result import Result, Status
-from subcube.workers import ALL_CORES, Workers
+from subcube.workers import Workers
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +38,7 @@ def learn(
     repeats: int = 1,
     journal: PathLike | None = None,
     executor: Any = None,
+    timeout: float | None = None,
 ) -> Result[Model]:
     """Learn a small model of a function by querying it.
 
@@ -61,7 +62,9 @@ def learn(
     journal : path, optional
         A file that keeps every answer. The same call resumes from it, and a larger budget builds on it.
     executor : optional
-        A `concurrent.futures` executor, to run calls of `function` side by side.
+        A Dask client or a `concurrent.futures` executor, for the calls of `function` and large searches.
+    timeout : float, optional
+        Seconds after which a query has failed. With one, each call of `function` has one row.
 
     Returns
     -------
@@ -94,9 +97,10 @@ def learn(
         repeats=repeats,
         journal=journal,
         executor=executor,
+        timeout=timeout,
         run=f"seed={seed} {name}",
     ) as oracle:
-        return learn_from(oracle, learner, seed=seed, workers=ALL_CORES)
+        return learn_from(oracle, learner, seed=seed, workers=Workers(executor=executor))
 
 
 def learn_from(oracle: Oracle, learner: Learner, *, seed: int, workers: Workers) -> Result[Model]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from subcube.cli.cluster import cluster_option, connected
 from subcube.errors import SubcubeError
 
 _COUNT = click.IntRange(min=1)
@@ -22,8 +23,9 @@ _OPTIONS = [
     click.option("--budget", type=_COUNT, help="The most queries to make."),
     click.option("--journal", metavar="FILE", help="Keep every answer here, and resume from it."),
     click.option("--jobs", type=_COUNT, default=1, show_default=True, help="Queries to run at once."),
+    cluster_option,
     click.option("--repeats", type=_COUNT, default=1, help="Measure each input this often; use the median."),
-    click.option("--timeout", type=_SECONDS, help="Seconds after which one command counts as failed."),
+    click.option("--timeout", type=_SECONDS, help="Seconds after which one query counts as failed."),
     click.option("--wall-time", is_flag=True, help="Take the seconds that a command runs as its value."),
     click.option("--time-limit", type=_SECONDS, help="Seconds for the whole run."),
     click.option("--batch-size", type=_COUNT, default=256, help="The most rows in one call of --function."),
@@ -38,16 +40,21 @@ def black_box_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def _load_function(reference: str) -> Any:
+def _load_function(reference: str, travels: bool) -> Any:
     module, _, name = reference.rpartition(":")
     if not module or not name:
         raise SubcubeError(f"--function takes MODULE:NAME, such as model:score, not {reference!r}.")
     folder, module = os.path.split(module.removesuffix(".py"))
     sys.path.insert(0, os.path.abspath(folder))
     try:
-        return getattr(import_module(module), name)
+        function = getattr(loaded := import_module(module), name)
     except (ImportError, AttributeError, SyntaxError, TypeError) as error:
         raise SubcubeError(f"Cannot load {reference}: {error}.") from error
+    if travels and os.path.dirname(loaded.__file__ or "") == os.path.abspath(folder):
+        from cloudpickle import register_pickle_by_value
+
+        register_pickle_by_value(loaded)  # workers may lack the file, or have imported an older version
+    return function
 
 
 @contextmanager
@@ -58,6 +65,7 @@ def black_box(
     inputs: str | None,
     budget: int | None,
     jobs: int,
+    cluster: str | None,
     timeout: float | None,
     wall_time: bool,
     **arguments: Any,
@@ -67,8 +75,10 @@ def black_box(
         raise click.UsageError("Give the black box as either --command or --function.")
     if inputs is None or budget is None:
         raise click.UsageError("A black box needs --inputs and --budget.")
-    if function is not None and (timeout or wall_time):
-        raise click.UsageError("--timeout and --wall-time apply only to --command.")
+    if function is not None and wall_time:
+        raise click.UsageError("--wall-time applies only to --command.")
+    if cluster is not None and jobs > 1:
+        raise click.UsageError("With --cluster, each thread of a worker runs a query: leave out --jobs.")
 
     from concurrent.futures import ThreadPoolExecutor
 
@@ -78,7 +88,9 @@ def black_box(
     listed = read_inputs(inputs)
     arguments |= {"inputs": listed, "budget": budget}
     with ExitStack() as stack:
-        if jobs > 1:
+        if cluster is not None:
+            arguments["executor"] = stack.enter_context(connected(cluster))
+        elif jobs > 1:
             arguments["executor"] = stack.enter_context(ThreadPoolExecutor(jobs))
         if command is not None:
             runner = Command(command, list(listed), timeout, wall_time)
@@ -88,6 +100,8 @@ def black_box(
                 if signal.getsignal(ending) == signal.SIG_DFL:
                     stack.callback(signal.signal, ending, signal.signal(ending, signal.default_int_handler))
             arguments |= {"function": runner, "batch_size": 1}
+            if cluster is not None and timeout:
+                arguments["timeout"] = float("inf")  # the command keeps its own time
         else:
-            arguments["function"] = _load_function(str(function))
+            arguments |= {"function": _load_function(str(function), cluster is not None), "timeout": timeout}
         yield arguments
