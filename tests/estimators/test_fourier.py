@@ -40,12 +40,16 @@ def test_three_classes_of_numeric_columns():
 
 @pytest.mark.parametrize("rows", [600, 5000])
 def test_probabilities_are_close_to_the_true_ones(rows, rng):
-    X = rng.random((rows, 20)) < 0.5
-    truth = sigmoid(sc.Polynomial({(): -0.5, (0,): 1, (2,): 0.7, (0, 5): -1}, 20).predict(X))
-    fitted = sc.FourierClassifier().fit(X, rng.random(rows) < truth)
-    chances, deviations = fitted.predict_proba(X, return_std=True)
-    assert np.abs(chances[:, 1] - truth).mean() < 1.5 / np.sqrt(rows)
-    assert np.mean(np.abs(chances[:, 1] - truth) < 3 * deviations[:, 1]) > 0.9
+    errors, scores = [], []
+    for _ in range(8):
+        X = rng.random((rows, 20)) < 0.5
+        truth = sigmoid(sc.Polynomial({(): -0.5, (0,): 1, (2,): 0.7, (0, 5): -1}, 20).predict(X))
+        fitted = sc.FourierClassifier().fit(X, rng.random(rows) < truth)
+        chances, deviations = fitted.predict_proba(X, return_std=True)
+        errors.append(np.abs(chances[:, 1] - truth))
+        scores.append(errors[-1] / deviations[:, 1])
+    assert np.mean(errors) < 1.5 / np.sqrt(rows)
+    assert 0.5 < np.mean(scores) < 1.2  # 0.8 for normal errors
 
 
 def test_weights_decide_between_rows_that_disagree(rng):

@@ -98,6 +98,6 @@ def race(plain: WorkingSet, most: int) -> Link:
     def error(link: Link) -> float:
         # Of two fits that predict alike, the smaller has the better link.
         least = min(miss * len(fit.terms) ** 0.05 for miss, fit in islice(path(plain, link, split, most), 3))
-        return least * (SIMPLER if link == IDENTITY else 1)
+        return least * (SIMPLER - len(split[1]) ** -0.5 if link == IDENTITY else 1)
 
     return min(candidates(plain.rows.target, "auto"), key=error)

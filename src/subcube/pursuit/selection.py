@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 from subcube.kernels.parity import Floats, Ints, correlate
 from subcube.kernels.similarity import mirror
 from subcube.kernels.stepwise import backward, forward
+from subcube.models.link import IDENTITY
 from subcube.pursuit.design import Design
 from subcube.pursuit.found import Found
 from subcube.pursuit.losses import Local, Loss
@@ -202,6 +203,10 @@ class WorkingSet:
                     0,
                 )
             gain = self.refit(most)
+            # Under a link, one Newton step may be far from enough, and another costs less than pricing.
+            for _ in range(4 * (self.loss.link != IDENTITY)):
+                if gain > 10 + len(self.terms):
+                    gain = self.refit(most)
             value = self.local.value(self.latent)
             log.info("%d terms, error %.4g", len(self.terms), self.loss.error(self.latent))
             # A large model that only creeps on is dense, and its small terms are better left to shrinkage.

@@ -88,9 +88,9 @@ class Strategy:
         loss = self._loss(rows, smoothed.smoother.link)
 
         def wins(rival: WorkingSet) -> bool:
-            # Each is flattered by its choices: doubtful terms, or rates. Finding nothing takes more to overrule.
+            # Each is flattered by its choices (terms, or rates), and "no term" takes more to overrule.
             doubtful = len(rival.terms) - 1 - len(rival.beyond_doubt())
-            handicap = 4 * doubtful - smoothed.smoother.ascent.freedom / 2 - 6 * (len(rival.terms) == 1)
+            handicap = 4 * doubtful - smoothed.smoother.ascent.freedom / 2 - 9 * (len(rival.terms) == 1)
             return bool(rival.outlook() * np.exp(handicap / len(rows)) <= smoothed.outlook)
 
         if wins(sparse):
@@ -101,7 +101,9 @@ class Strategy:
                 self._loss(rows, candidates(rows.target, loss.link.name)[0]), self.settings, self.workers
             )
             if wins(
-                linked.grow(min(32, self.most_at_first), sparse.beyond_doubt()[:16], scan=False, rounds=6)
+                linked.grow(
+                    min(32, self.most_at_first), sparse.beyond_doubt()[:16], scan=rows.inputs <= 64, rounds=8
+                )
             ):
                 return (
                     linked.grow(self.most_at_first)
