@@ -5,11 +5,14 @@ from typing import Any
 
 # Names load on first use: Numba and scikit-learn take far longer to import than `subcube --help` may.
 _HOMES = {
+    "Boosted": "lifting.boosting",
     "Constraints": "access.constraints",
     "FREE": "models.subcube",
     "FourierClassifier": "estimators.fourier",
     "FourierRegressor": "estimators.fourier",
     "Interactions": "analysis.attributions",
+    "LiftedClassifier": "estimators.lifted",
+    "LiftedRegressor": "estimators.lifted",
     "Optimum": "analysis.optimize",
     "Oracle": "access.oracle",
     "OptimalTreeClassifier": "estimators.tree",

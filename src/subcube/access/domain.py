@@ -104,6 +104,10 @@ class Domain:
         """List all `size` valid rows."""
         return self.rows(np.column_stack(np.unravel_index(np.arange(self.size), self._counts.tolist())))
 
+    def shuffled(self, count: int, rng: np.random.Generator) -> Rows | None:
+        """List `count` different rows or more, or all, in random order; None if draws seldom repeat so soon."""
+        return rng.permutation(self.everything()) if self.size <= 2 * count else None
+
     def checked(self, rows: ArrayLike) -> Rows:
         """Read rows of bits, refusing any that is not valid."""
         bits = as_bools(rows)

@@ -175,8 +175,7 @@ class Oracle:
     def fresh(self, count: int, rng: np.random.Generator) -> Rows:
         """Draw up to `count` different valid rows that are new and that the budget allows, without asking."""
         count = max(0, min(count, self.remaining))
-        if count and self.domain.size <= 2 * (self.known + count):
-            rows = rng.permutation(self.domain.everything())
+        if count and (rows := self.domain.shuffled(self.known + count, rng)) is not None:
             return rows[self.is_new(rows)][:count]
         found: dict[bytes, None] = {}
         while len(found) < count:

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ def learn(
     inputs: Inputs,
     budget: int = 4096,
     learner: Learner | None = None,
+    under: Any = None,
     *,
     seed: int = 0,
     time_limit: float | None = None,
@@ -52,6 +54,9 @@ def learn(
         The most rows that `function` is given, those that measure the error included.
     learner : Learner, optional
         One of `subcube.learners`, or your own. The default adapts to the function.
+    under : rows, sampler, TreeDistribution or Constraints, optional
+        The inputs that really occur; by default all are equally likely. The learner is lifted to them, the
+        model is a `Tree`, and the error is measured under them.
     seed : int
     time_limit : float, optional
         Seconds. A call of `function` that has begun is never cut short.
@@ -88,29 +93,41 @@ def learn(
     seed = whole_number("seed", seed, 0)
     # The default repr holds an address, which would make every run look like another one.
     name = type(learner).__name__ if type(learner).__repr__ is object.__repr__ else repr(learner)
-    with Oracle(
+    connect = partial(
+        Oracle,
         function,
-        inputs,
-        budget,
+        budget=budget,
         time_limit=time_limit,
         batch_size=batch_size,
         repeats=repeats,
         journal=journal,
         executor=executor,
         timeout=timeout,
-        run=f"seed={seed} {name}",
-    ) as oracle:
-        return learn_from(oracle, learner, seed=seed, workers=Workers(executor=executor))
+    )
+    run, workers = f"seed={seed} {name}", Workers(executor=executor)
+    if under is not None:
+        from subcube.api.learn_under import learn_under  # it builds on this module
+
+        return learn_under(connect, inputs, budget, learner, under, run, seed, workers)
+    with connect(inputs, run=run) as oracle:
+        return learn_from(oracle, learner, seed=seed, workers=workers)
 
 
-def learn_from(oracle: Oracle, learner: Learner, *, seed: int, workers: Workers) -> Result[Model]:
-    """Run `learner` on `oracle`, and check its model on rows that it did not see."""
+def learn_from(
+    oracle: Oracle, learner: Learner, *, seed: int, workers: Workers, held_share: int | None = None
+) -> Result[Model]:
+    """Run `learner` on `oracle`, and check its model on rows that it did not see.
+
+    With `held_share`, at most one row in so many is kept back, even if the budget covers every row.
+    """
     rng = np.random.default_rng([seed, 1])
     late = time.monotonic() + 0.7 * (oracle.deadline - time.monotonic())
     total = oracle.known + oracle.remaining
-    wanted = 0 if total >= oracle.domain.size else min(2 * math.isqrt(total), total // 5, _MOST_HELD_OUT)
+    wanted = min(2 * math.isqrt(total), total // (held_share or 5), _MOST_HELD_OUT)
+    wanted *= total < oracle.domain.size or held_share is not None
     hidden = _hold_out_first(oracle, wanted, rng)
     while True:
+        before = oracle.known
         share = oracle.share(oracle.remaining - max(0, wanted - len(hidden)), without=hidden)
         model = learner.learn(share, seed=seed, workers=workers)
         if not isinstance(model, Model) or model.inputs != oracle.inputs:
@@ -119,12 +136,16 @@ def learn_from(oracle: Oracle, learner: Learner, *, seed: int, workers: Workers)
         # A model that may pass leaves the verdict the queries that it will want.
         if verdict.fits(model, share) and oracle.domain.is_cube:
             count = min(count, max(oracle.remaining - verdict.EXTREMES, _LEAST_EVIDENCE))
+        elif verdict.fits(model, share):
+            count = max(count, _LEAST_EVIDENCE)
         elif wanted >= verdict.PROBES + 2 * _LEAST_EVIDENCE and verdict.suspects_outliers(model, share):
             count = min(count, oracle.remaining - verdict.PROBES)
         oracle.ask(oracle.fresh(count, rng))
         result = _judge(model, oracle, share, late)
         # A learner that stopped early on a fit which the check refutes goes on, knowing the check's rows.
         if result.status != "budget" or oracle.remaining <= 2 * wanted or not verdict.fits(model, share):
+            break
+        if oracle.known == before:
             break
         hidden = hidden[:0]
     if result.failed:

@@ -13,6 +13,7 @@ from subcube.errors import SubcubeError
 _MODELS = {
     "fourier": ("max_terms", "max_degree", "scan_degree", "loss", "link", "device"),
     "tree": ("max_depth", "leaf_cost", "min_samples_leaf", "time_limit"),
+    "lifted": ("max_terms", "max_degree", "loss", "link"),
 }
 
 sheet_option = click.option("--sheet", metavar="NAME", help="The sheet of a workbook, or matrix of an .npz.")
@@ -73,7 +74,7 @@ def fit(path: str, target: str | None, kind: str, output: str | None, as_json: b
     options = {name: given[name] for names in _MODELS.values() for name in names if given[name] is not None}
     for name in options.keys() - _MODELS[kind]:
         raise SubcubeError(f"--{name.replace('_', '-')} does not apply to --model {kind}.")
-    if kind == "fourier":
+    if kind != "tree":
         Settings(**options)  # refuses a wrong option before a large table is read
     refuse_to_replace(output, path)
     workers = Workers(given["jobs"], click.get_current_context().with_resource(connected(given["cluster"])))

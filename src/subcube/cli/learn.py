@@ -1,5 +1,6 @@
 """`subcube learn`."""
 
+from contextlib import ExitStack
 from typing import Any
 
 import click
@@ -15,15 +16,22 @@ _LEARNERS = {
     "km": "KushilevitzMansour",
     "gkk": "GopalanKalaiKlivans",
     "tree": "InfluenceTree",
+    "low-degree": "LowDegree",
+    "l1": "L1Regression",
+    "eh": "EhrenfeuchtHaussler",
+    "junta": "Junta",
+    "parity": "Parity",
+    "sieve": "HarmonicSieve",
 }
 
 
 @click.command()
 @black_box_options
 @click.option("--learner", type=click.Choice(list(_LEARNERS)), default="auto", show_default=True)
+@click.option("--under", metavar="TABLE|MODEL|CNF", help="Learn under the inputs that this file describes.")
 @click.option("-o", "--output", metavar="MODEL", help="Save the model to this file.")
 @json_option
-def learn(learner: str, output: str | None, as_json: bool, **options: Any) -> None:
+def learn(learner: str, under: str | None, output: str | None, as_json: bool, **options: Any) -> None:
     """Learn a model of a command or a Python function by querying it.
 
     An input whose name could be a variable's reaches the command as that environment variable. Any other,
@@ -31,11 +39,15 @@ def learn(learner: str, output: str | None, as_json: bool, **options: Any) -> No
     """
     from subcube.io.write import refuse_to_replace
 
-    refuse_to_replace(output, options["journal"], options["inputs"])
-    with black_box(**options) as arguments:
+    refuse_to_replace(output, options["journal"], options["inputs"], under)
+    with black_box(**options) as arguments, ExitStack() as stack:
         from subcube import learners
         from subcube.api.learn import learn as run
 
+        if under is not None:
+            from subcube.api.under import read_under
+
+            arguments["under"] = stack.enter_context(read_under(under))
         result = run(learner=getattr(learners, _LEARNERS[learner])(), **arguments)
     if as_json:
         say_json({**vars(result), **as_data(result.model)})

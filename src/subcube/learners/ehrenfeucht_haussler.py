@@ -14,7 +14,7 @@ import numpy as np
 from subcube.access.oracle import Oracle, whole_number
 from subcube.kernels.parity import Words
 from subcube.learners.base import RowLearner, answered, sparing_time
-from subcube.learners.hashing.code import binary
+from subcube.learners.hashing.code import Flags, binary
 from subcube.learners.tree_growth import grow
 from subcube.models.bits import pack
 from subcube.models.dataset import Dataset
@@ -43,7 +43,7 @@ class _Finder:
         self.failed: set[tuple[int, int]] = set()
         self.work, self.deadline = 0, deadline
 
-    def _choices(self, rows: Words) -> tuple[list[int], np.ndarray] | None:
+    def _choices(self, rows: Words) -> tuple[list[int], Flags] | None:
         """Rank the inputs that split the rows by Gini's impurity, and tell which of their sides are pure."""
         self.work += max(_NODE, self.columns.size * len(self.planes))
         sums = np.bitwise_count((self.planes & rows)[:, None] & self.columns).sum(axis=2, dtype=np.int64)
@@ -56,7 +56,7 @@ class _Finder:
         return (useful - 1).tolist(), mixed[:, useful].T == 0
 
     def find(self, rows: Words, rank: int, room: int = MAX_DEPTH) -> Preorder | None:
-        """Give a consistent tree of at most this rank, which is 1 or more, if there is one and time allows."""
+        """Give a consistent tree of at most this rank (1 or more), if there is one and time allows."""
         key = hash(rows.tobytes()), rank
         if key in self.failed or self.work > _MOST_WORK or time.monotonic() > self.deadline:
             return None

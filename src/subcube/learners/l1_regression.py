@@ -73,8 +73,12 @@ class L1Regression(RowLearner):
         if not (isinstance(self.penalty, int | float) and 0 <= self.penalty < np.inf):
             raise SubcubeError(f"`penalty` must be a finite number, 0 or more, not {self.penalty!r}.")
 
+    def most_rows(self, inputs: int) -> int:
+        """Tell how many rows it can fit, refusing too many inputs before any is paid for."""
+        return MAX_ENTRIES // count_terms(inputs, self.degree, MAX_TERMS)
+
     def learn(self, oracle: Oracle, *, seed: int, workers: Workers) -> Model:
-        most = MAX_ENTRIES // count_terms(oracle.inputs, self.degree, MAX_TERMS)
+        most = self.most_rows(oracle.inputs)
         share = oracle.share(most - min(most, oracle.known), without=oracle.history()[0][most:])
         return super().learn(share, seed=seed, workers=workers)
 

@@ -11,6 +11,7 @@ from subcube.learners.hashing.buckets import coefficients
 from subcube.learners.scores import Terms, count_terms, from_scores, low_degree_terms
 from subcube.models.base import Model
 from subcube.models.dataset import Dataset
+from subcube.models.limits import MAX_ROWS
 from subcube.pursuit.engine import Settings, pursue
 from subcube.workers import Workers
 
@@ -42,8 +43,13 @@ class LowDegree(RowLearner):
     def __post_init__(self) -> None:
         whole_number("degree", self.degree, 0)
 
+    def most_rows(self, inputs: int) -> int:
+        """Tell how many rows it can fit, refusing too many inputs before any is paid for."""
+        count_terms(inputs, self.degree, MAX_TERMS)
+        return MAX_ROWS
+
     def learn(self, oracle: Oracle, *, seed: int, workers: Workers) -> Model:
-        count_terms(oracle.inputs, self.degree, MAX_TERMS)
+        self.most_rows(oracle.inputs)
         return super().learn(oracle, seed=seed, workers=workers)
 
     def fit(self, data: Dataset, *, seed: int, workers: Workers) -> Model:

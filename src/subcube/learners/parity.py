@@ -48,7 +48,7 @@ def eliminate(bits: BitMatrix, target: Floats, spare: int = SPARE) -> Terms | No
 
 
 def _heaviest(data: Dataset, terms: Callable[[Floats, bool], Iterable[Term]]) -> Model:
-    """Make the model of the best among the `terms` offered for each target. It answers two values as they are."""
+    """Make the model of the best among the `terms` offered for each target."""
 
     def score(target: Floats, labels: bool) -> Terms:
         centre, offered = 0.0 if labels else float(target.mean()), [(), *terms(target, labels)]
