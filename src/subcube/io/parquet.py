@@ -122,9 +122,15 @@ def _files(folder: Path) -> list[Path]:
         if (real := os.path.realpath(parent)) in seen:
             raise SubcubeError(f"{parent} links to a folder that is already in the data set. Remove it.")
         seen.add(real)
+        if {"_delta_log", ".hoodie"}.intersection(folders) or any(
+            n.endswith(".metadata.json") for n in names
+        ):
+            raise SubcubeError(
+                "It is a Delta, Hudi or Iceberg table, whose files keep deleted rows. Export it as Parquet."
+            )
         folders[:] = [name for name in folders if name[0] not in "._" or "=" in name]
         found += [Path(parent, name) for name in names if name[0] not in "._"]
-    files = [file for file in found if file.suffix.lower() in (".parquet", ".pq") or _begins_so(file)]
+    files = [file for file in found if file.suffix.lower() in (".parquet", ".pq") or begins_as_parquet(file)]
     if not files:
         raise SubcubeError("It is a folder with no Parquet file in it. Name the table's file.")
     if others := sorted({str(file.relative_to(folder)) for file in set(found) - set(files)}):
@@ -132,7 +138,8 @@ def _files(folder: Path) -> list[Path]:
     return sorted(files, key=lambda f: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(f)), f))
 
 
-def _begins_so(path: PathLike) -> bool:
+def begins_as_parquet(path: PathLike) -> bool:
+    """Tell whether `path` is a regular file in Parquet."""
     if not os.path.isfile(path):
         return False
     try:
@@ -156,7 +163,7 @@ def read_in_pieces(path: PathLike, workers: Workers) -> Table | None:
     """
     if os.path.isdir(path):
         files = [file for file in map(_Piece.of, _files(Path(path))) if file.rows]
-    elif _begins_so(path) and (file := _Piece.of(Path(path))).rows * len(file.names) > _WHOLE_CELLS:
+    elif begins_as_parquet(path) and (file := _Piece.of(Path(path))).rows * len(file.names) > _WHOLE_CELLS:
         files = [file]
     else:
         return None

@@ -4,12 +4,14 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from subcube.errors import SubcubeError
 from subcube.files import PathLike
+from subcube.io.parquet import begins_as_parquet
 from subcube.models.cells import Text, as_cells, as_text
 
 _FORMULA = re.compile(r"\s*[-=+@\uff0d\uff1d\uff0b\uff20]|[\t\r]")
@@ -70,5 +72,7 @@ def refuse_to_replace(output: PathLike | None, *inputs: PathLike | None) -> None
             same = os.path.samestat(read, os.stat(output))
         except (OSError, ValueError):
             same = str(source) != "-" and os.path.realpath(source) == os.path.realpath(output)
+        if os.path.isdir(source) and os.path.isfile(output):  # it may be a part of that data set
+            same = Path(output).resolve().is_relative_to(Path(source).resolve()) and begins_as_parquet(output)
         if same:
             raise SubcubeError(f"The output {output} would replace an input file. Give it another name.")
