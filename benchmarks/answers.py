@@ -156,6 +156,7 @@ def software(seeds: Any = range(100, 110)) -> None:
 def speed() -> None:
     """Time order-2 indices against shapiq's Moebius converter, then `explain` and `optimize`."""
     import shapiq
+    from shapiq.game_theory import MoebiusConverter
 
     model, moebius = poly(1000, 0, terms=1000), defaultdict(float)
     for term, value in model.terms.items():
@@ -167,8 +168,8 @@ def speed() -> None:
 
     def indices() -> Iterator[list[Any]]:
         for index in ("k-SII", "FSII", "FBII"):
-            seconds, ours = timed(partial(sc.interactions, model, index, 2), 5)
-            peer, theirs = timed(lambda index=index: shapiq.MoebiusConverter(given)(index, 2), 2)
+            seconds, ours = timed(partial(sc.interactions, model, index, 2), 9)
+            peer, theirs = timed(lambda index=index: MoebiusConverter(given)(index, 2), 9)
             gap = max(abs(value - ours[term]) for term, value in theirs.dict_values.items() if term)
             tracemalloc.start()
             sc.interactions(model, index, 2)
@@ -199,7 +200,7 @@ def speed() -> None:
     )
 
     def optima() -> Iterator[list[Any]]:
-        for n, terms in ((20, 200), (100, 100), (1000, 300), (40, 120)):
+        for n, terms in ((20, 200), (100, 100), (1000, 300), (40, 120), (100, 400)):
             seconds, best = timed(partial(sc.optimize, poly(n, 0, terms), time_limit=20))
             yield [n, terms, seconds, best.proved, best.value, best.bound]
 

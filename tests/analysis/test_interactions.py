@@ -37,6 +37,13 @@ def test_every_index_equals_its_definition(index, kind, n, order, seed):
     assert_same(found, naive.interaction_index(game_of(model.predict, n), n, index, min(order, n)))
 
 
+@pytest.mark.parametrize("index", [name for name in INDICES if name != "sobol"])
+def test_the_shortcut_for_parities_equals_the_general_method(index, rng):
+    model = models.polynomial(rng, 30)
+    general = sc.interactions(model, index, 3, reference=[False] * 30)
+    assert_same(sc.interactions(model, index, 3), general, 1e-7)
+
+
 @pytest.mark.parametrize("kind", models.KINDS)
 def test_every_index_equals_shapiq(kind, rng):
     shapiq = pytest.importorskip("shapiq", minversion="1.8")

@@ -19,9 +19,9 @@ from subcube.models.bits import Term
 
 def by_set(tables: list[Table], positions: int) -> dict[Term, float]:
     """List tables of sets of one or more positions. Every single position is there, if only with 0."""
-    found: dict[Term, float] = {(i,): 0.0 for i in range(positions)}
+    found: dict[Term, float] = dict.fromkeys(zip(range(positions)), 0.0)
     for sets, values in tables:
-        found.update(zip(map(tuple, sets.tolist()), (values + 0.0).tolist(), strict=True))
+        found.update(zip(zip(*sets.T.tolist(), strict=True), (values + 0.0).tolist(), strict=True))
     return found
 
 

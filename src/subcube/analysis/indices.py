@@ -36,10 +36,13 @@ def merged(tables: list[Table]) -> Table:
     sets, values = (np.concatenate(parts) for parts in zip(*tables, strict=True))
     if not sets.size:
         return sets[:1], values.sum(axis=0, keepdims=True)[: len(sets)]
-    order = np.lexsort(sets.T[::-1])
-    sets = sets[order]
-    firsts = np.flatnonzero(np.r_[True, (sets[1:] != sets[:-1]).any(axis=1)])
-    return sets[firsts], np.add.reduceat(values[order], firsts)
+    if (span := int(sets.max()) + 1) ** sets.shape[1] < 2**62:  # one integer sorts faster than a row
+        keys = np.ravel_multi_index(tuple(sets.T), (span,) * sets.shape[1])[None]
+    else:
+        keys = sets.T[::-1]
+    order = np.lexsort(keys) if len(keys) > 1 else keys[0].argsort()
+    firsts = np.flatnonzero(np.append(True, np.diff(keys[:, order]).any(axis=0)))
+    return sets[order[firsts]], np.add.reduceat(values[order], firsts)
 
 
 @cache

@@ -9,6 +9,7 @@ from subcube.analysis import dense
 from subcube.analysis.attributions import Interactions, by_set
 from subcube.analysis.contrasts import Contrasts
 from subcube.analysis.indices import Index, Table, merged, named
+from subcube.analysis.parities import parity_index
 from subcube.analysis.players import Players
 from subcube.analysis.products import Products
 from subcube.analysis.response import Response, response
@@ -75,7 +76,12 @@ def interactions(
     chosen, order = named(index), whole_number("max_order", max_order)
     samples = None if samples is None else whole_number("samples", samples)
     function = response(model, label, scale)
-    contrasts = Contrasts(Players(model.encoding), chosen, reference, at)
+    encoding, (first, *others) = model.encoding, function.pieces
+    plain = function.linear and not (others or encoding.groups or encoding.chains)
+    if plain and reference is None and at is None:
+        tables = parity_index(first.terms or {}, chosen, order)
+        return collect(tables, None, chosen, order, encoding.names, target=function.name)
+    contrasts = Contrasts(Players(encoding), chosen, reference, at)
     players = contrasts.players
     used = players.of(function.used)
     top, size = min(order, len(used)), players.combinations(used)

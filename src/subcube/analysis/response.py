@@ -77,7 +77,7 @@ def response(model: Model, label: Label | None = None, scale: str = "output") ->
         Piece(path, {(): leaf[position]}) if isinstance(leaf, tuple) else _piece(path, leaf, label, scale)
         for path, leaf in leaves
     ]
-    used = {bit for path, leaf in leaves for bit in (*dict(path), *_reads(leaf, model.inputs))}
+    used = set[int]().union(*(_reads(leaf, model.inputs).union(dict(path)) for path, leaf in leaves))
     found = Response(name, pieces, used, evaluate)
     return found if scale == "output" or found.linear else _latent(model, found)
 
@@ -114,7 +114,7 @@ def _reads(leaf: Any, inputs: int) -> set[int]:
         return set()
     if not isinstance(leaf, Model):
         return set(range(inputs))
-    return {bit for part in getattr(leaf, "polynomials", [leaf]) for term in part.terms for bit in term}
+    return set().union(*(term for part in getattr(leaf, "polynomials", [leaf]) for term in part.terms))
 
 
 def _latent(model: Model, output: Response) -> Response:
