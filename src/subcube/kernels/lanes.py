@@ -114,7 +114,7 @@ def _define(function: Any, arguments: tuple[Any, ...], result: Any, emit: Callab
         return result(*kinds) if all(map(isinstance, kinds, arguments)) else None
 
     # Numba reads the names of a typing function's parameters.
-    typers = [lambda a: typed(a), lambda a, b: typed(a, b), lambda a, b, c: typed(a, b, c)]
+    typers: list[Any] = [lambda a: typed(a), lambda a, b: typed(a, b), lambda a, b, c: typed(a, b, c)]
     type_callable(function)(lambda _context: typers[len(arguments) - 1])
     lower_builtin(function, *arguments)(lambda *call: emit(_Call(*call)))
 

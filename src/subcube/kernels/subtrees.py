@@ -484,8 +484,8 @@ def solve(
     trial = np.empty(len(plan), np.int64)
     # Splitting on a and then b leads where b and then a does, so bounds on grandchildren are kept.
     below = np.empty((2 * columns if depth > 3 else 0, 2, columns))
-    for at in range(below.size):
-        below.flat[at] = _NO_BOUND
+    for k in range(below.size):
+        below.flat[k] = _NO_BOUND
     for column in order[: columns if depth > 2 else 0]:
         if limit <= floor + 4 * price:  # only a tree of depth three or more could do better
             best = min(best, floor + 4 * price)
@@ -532,10 +532,10 @@ def solve(
                 share = tally(part, stops, names, values, loss, small)
                 cost = share + _two_levels(small, values, loss, fixed + 1, used, out)
             else:
-                for at in range(0, sums.size, LANES):
-                    store(large, at, load(sums, at) - load(small, at))
-                for at in range(0, stride, LANES):
-                    store(inside, at, load(counts, at) - load(inside, at))
+                for k in range(0, sums.size, LANES):
+                    store(large, k, load(sums, k) - load(small, k))
+                for k in range(0, stride, LANES):
+                    store(inside, k, load(counts, k) - load(inside, k))
                 cost = offset - share + _two_levels(large, values, loss, fixed + 1, used, out)
             _bound_others(inside, cost, loss.row_cost, bounds)
             bounds[on, column] = max(bounds[on, column], cost)

@@ -27,24 +27,42 @@ from subcube.workers import Workers
 Edge = tuple[NDArray[np.bool_], int]
 """A row, and an input whose flip changes the function there."""
 
+EFFORT = 512
+
 _EXACT_LEVELS = 3  # the lowest, at which every input is tried
+_SHORTLIST = 79
 _WIDEST = 8
 _SWEEPS = 5
 _GUIDE_DEPTH = 8
 
 
-class _Influential:
-    """Ranks a node's inputs, taking in turn the best by the guide, by the edges and by greedy gain."""
+def _in_turn(*rankings: Sequence[int]) -> list[int]:
+    """Merge rankings: the first of each, then the second of each, and so on."""
+    return [each for each in dict.fromkeys(chain(*zip_longest(*rankings))) if each is not None]
 
-    def __init__(self, objective: TableObjective, guide: Tree, edges: Sequence[Edge]) -> None:
-        self.objective, bits = objective, objective.bits
+
+def _leaders(scores: NDArray[np.int64]) -> NDArray[np.intp]:
+    return np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)]
+
+
+class _Influential:
+    """Ranks a node's inputs, taking in turn the best by the edges, by the guide and by greedy gain.
+
+    It keeps a `shortlist` of the inputs, in which the `objective` and the rankings number them. A tree
+    that has proved to need many inputs asks for more `room`.
+    """
+
+    def __init__(
+        self, data: Dataset, whole: TableObjective, guide: Tree, edges: Sequence[Edge], room: int
+    ) -> None:
+        bits, used = data.bits, sorted(set(guide.splits.preorder) - {LEAF})
         self.points = np.array([row for row, _ in edges], bool).reshape(len(edges), bits.inputs)
         self.flipped = np.array([variable for _, variable in edges], np.intp)
         # For each input, the rows at which flipping it changes the guide's answer by much.
         self.sensitive, words = np.zeros_like(bits.words), bits.words.copy()
         values = np.array([np.argmax(leaf) if guide.classes else leaf for leaf in guide.leaves], float)
         before = values[guide.splits.route(bits)]
-        for variable in set(guide.splits.preorder) - {LEAF}:
+        for variable in used:
             words[variable] ^= bits.valid
             after = values[guide.splits.route(BitMatrix(words, bits.rows))]
             self.sensitive[variable] = pack(
@@ -52,15 +70,28 @@ class _Influential:
             )
             words[variable] ^= bits.valid
 
+        self.shortlist, self.objective = np.arange(bits.inputs), whole
+        if bits.inputs > _SHORTLIST:
+            route = guide.splits.route(bits)
+            leaves = [Node(path, pack(route == leaf)) for leaf, path in enumerate(guide.splits.paths)]
+            gains = _in_turn(
+                *(whole.candidates(leaf)[:_SHORTLIST] for leaf in leaves if whole.leaf(leaf) > 0)
+            )
+            guided = np.bitwise_count(self.sensitive).sum(axis=1, dtype=np.int64)
+            ranked = _in_turn(_leaders(np.bincount(self.flipped)).tolist(), _leaders(guided).tolist(), gains)
+            self.shortlist = np.sort(np.array(ranked[: max(_SHORTLIST, room)], np.intp))
+            self.objective = objective_of(replace(data, bits=bits.select(self.shortlist)))
+        self.objective.deepest = _EXACT_LEVELS
+
     def __call__(self, node: Node) -> list[int]:
         useful = np.asarray(self.objective.candidates(node), np.intp)
-        inside = np.all([self.flipped >= 0, *(self.points[:, i] == on for i, on in node.path)], axis=0)
-        guided = np.bitwise_count(self.sensitive[useful] & node.rows).sum(axis=1, dtype=np.int64)
+        inputs, fixed = self.shortlist[useful], [(self.shortlist[i], on) for i, on in node.path]
+        inside = np.all([self.flipped >= 0, *(self.points[:, i] == on for i, on in fixed)], axis=0)
         seen = (
-            np.bincount(self.flipped[inside], minlength=len(self.sensitive))[useful] - 1
+            np.bincount(self.flipped[inside], minlength=len(self.sensitive))[inputs] - 1
         )  # one may be noise
-        ranks = [useful[np.argsort(-s, kind="stable")[: (s > 0).sum()]].tolist() for s in (seen, guided)]
-        return [v for v in dict.fromkeys(chain(*zip_longest(*ranks, useful.tolist()))) if v is not None]
+        guided = np.bitwise_count(self.sensitive[inputs] & node.rows).sum(axis=1, dtype=np.int64)
+        return _in_turn(useful[_leaders(seen)].tolist(), useful[_leaders(guided)].tolist(), useful.tolist())
 
 
 def description(size: int, loss: float, data: Dataset, classes: int) -> tuple[float, float]:
@@ -91,7 +122,7 @@ def grow(
     start: Tree | None = None,
     edges: Sequence[Edge] = (),
     deadline: float | None = None,
-    effort: int = 1024,
+    effort: int = EFFORT,
 ) -> Tree:
     """Fit a tree. To a numeric target with two values, it answers one of the two.
 
@@ -114,7 +145,6 @@ def grow(
     if data.weights is not None:
         data = replace(data, weights=data.weights / data.weights.mean())
     objective, inputs = objective_of(data), data.bits.inputs
-    objective.deepest = _EXACT_LEVELS
     best = fill(start.splits if start else Splits([LEAF], inputs), data)
     guide = fill(search(objective, objective.candidates, inputs, _GUIDE_DEPTH, deadline=0).splits, data)
     (length, price), (_, greedy_price) = _judge(best, data), _judge(guide, data)
@@ -124,18 +154,18 @@ def grow(
     for depth in (min(depth, inputs, MAX_DEPTH) for depth in depths):
         width = max(1, min(_WIDEST, int(1e-9 + effort ** (1 / max(1, depth - _EXACT_LEVELS)) / 2)))
         for sweep in range(_SWEEPS):
-            ranked = _Influential(objective, guide, edges)
+            ranked = _Influential(data, objective, guide, edges, room=2 * len(set(best.splits.preorder)))
             found = search(
-                objective,
+                ranked.objective,
                 ranked,
-                inputs,
+                len(ranked.shortlist),
                 depth,
                 leaf_cost=price,
                 width=width,
                 deadline=deadline,
                 workers=workers,
             )
-            tree = fill(found.splits, data)
+            tree = fill(Splits(np.append(ranked.shortlist, LEAF)[found.splits.variables], inputs), data)
             shorter, price = _judge(tree, data)
             if shorter < length:
                 best, length = tree, shorter

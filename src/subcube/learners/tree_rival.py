@@ -1,4 +1,4 @@
-"""The default learner's other candidate: a tree, kept where it explains the answers better than a polynomial."""
+"""The default learner's tree, which is kept where it explains the answers better than a polynomial."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from subcube.access.oracle import Oracle
 from subcube.learners import verdict
-from subcube.learners.tree_growth import description, grow
+from subcube.learners.tree_growth import EFFORT, description, grow
 from subcube.models.base import Model
 from subcube.models.bits import BitMatrix
 from subcube.models.dataset import Dataset
@@ -41,8 +41,8 @@ class TreeRival:
         self.oracle, self.workers = oracle, workers
         self.tree: Tree | None = None
 
-    def _grow(self, data: Dataset, start: Tree | None, **options: int) -> Tree:
-        return grow(data, _DEPTHS, self.workers, start, deadline=self.oracle.deadline, **options)
+    def _grow(self, data: Dataset, start: Tree | None, effort: int = EFFORT) -> Tree:
+        return grow(data, _DEPTHS, self.workers, start, deadline=self.oracle.deadline, effort=effort)
 
     def _promising(self, data: Dataset, polynomial: Model) -> bool:
         """Bring the tree up to date, with full effort if it comes near the polynomial."""
@@ -55,7 +55,7 @@ class TreeRival:
         return True
 
     def exact(self, polynomial: Model, rng: np.random.Generator) -> Tree | None:
-        """After a round whose fit was `polynomial`, give a tree if one reproduces all answers, and new ones."""
+        """After a round whose fit was `polynomial`, give a tree that reproduces all answers, new ones too."""
         oracle, data = self.oracle, self.oracle.dataset()
         repeats = 4 * len(np.unique(data.target)) <= data.bits.rows  # as a tree's values do
         if not (repeats and oracle.remaining and self._promising(data, polynomial) and self.tree):

@@ -112,7 +112,7 @@ class Tree(Model):
                 unused += [len(held)] * (number in vacant)
                 preorder.append(LEAF)
                 held.append(self._adopt(leaf, reads, self.classes))
-        self.splits = outer if len(held) == outer.size else Splits(preorder, self.inputs)
+        self.splits: Splits = outer if len(held) == outer.size else Splits(preorder, self.inputs)
         self.leaves: tuple[Any, ...] = tuple(held)
         self.empty: tuple[int, ...] = tuple(unused)
 
@@ -189,7 +189,7 @@ class Tree(Model):
                 yield leaf, rows, bits.select(self.splits.free(number)).take(rows).to_rows()
 
     def evaluate(self, bits: BitMatrix) -> NDArray[Any]:
-        out = np.empty(bits.rows, np.float64 if self.classes is None else np.intp)
+        out: NDArray[Any] = np.empty(bits.rows, np.float64 if self.classes is None else np.intp)
         for leaf, rows, X in self._visits(bits):
             if X is None:
                 out[rows] = leaf if self.classes is None else np.argmax(leaf)
@@ -207,9 +207,9 @@ class Tree(Model):
             if X is None:
                 out[rows] = leaf
             elif isinstance(leaf, PolynomialClassifier):
-                out[np.ix_(rows, self._positions(leaf.classes))] = leaf.probabilities(X)
+                out[rows[:, None], self._positions(leaf.classes)] = leaf.probabilities(X)
             elif hasattr(leaf, "predict_proba"):
-                out[np.ix_(rows, self._positions(leaf.classes_))] = leaf.predict_proba(X)
+                out[rows[:, None], self._positions(leaf.classes_)] = leaf.predict_proba(X)
             else:
                 out[rows, self._positions(np.ravel(leaf.predict(X)))] = 1
         return out

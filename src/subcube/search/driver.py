@@ -156,7 +156,7 @@ class _Run:
             best = self.sweep.best
             leaves = (best.preorder or ()).count(LEAF)
             if state.affordable(root, best.cost - state.tie / 2) < self.proved + 1:
-                return  # a better tree would be deeper than those ruled out, and its leaves would cost too much
+                return  # a better tree would be deeper than those ruled out, and have too many leaves
             # Once only the size can improve, the exact passes prune far better than the narrow ones.
             if breadth in (width, _GREEDY) or state.affordable(root, best.cost - state.tie / 2) > leaves:
                 self.one_pass(levels, breadth)
