@@ -18,14 +18,13 @@ from subcube.learners import verdict
 from subcube.learners.base import answered, sparing_time
 from subcube.learners.hashing.buckets import BucketSearch
 from subcube.learners.hashing.interpolation import Interpolation
-from subcube.learners.hashing.peeling import peel, residual
+from subcube.learners.hashing.peeling import aliases, peel, refit, residual
 from subcube.learners.pursuit import fit_rows
 from subcube.learners.tabulation import tabulate
 from subcube.learners.tree_rival import TreeRival
 from subcube.models.base import Model
-from subcube.models.bits import Term
 from subcube.models.polynomial import Polynomial
-from subcube.pursuit.engine import Settings
+from subcube.pursuit.engine import Settings, pursue
 from subcube.workers import Workers
 
 _PROBE_SHARE = 12  # the probe may take one part in so many of the budget
@@ -56,7 +55,8 @@ class _Run:
         self.rng = np.random.default_rng(seed)
         self.search = BucketSearch(self.oracle, self.rng, least=16)
         self.rival = TreeRival(self.oracle, workers)
-        self.terms: list[Term] = []
+        self.designs: list[slice] = []  # the stretches of the oracle's history that are not random rows
+        self.start, self.aliased = Polynomial({}, oracle.encoding), False
         self.quick: Polynomial | None = None
         self.unexplained = 0.0
 
@@ -65,7 +65,10 @@ class _Run:
         if not oracle.domain.is_cube:
             return None
         exact = Interpolation(oracle, np.random.default_rng([self.settings.seed, 2]))
-        if not exact.probe(min(_LARGEST_PROBE, (oracle.known + oracle.remaining) // _PROBE_SHARE)):
+        first = oracle.known
+        sparse = exact.probe(min(_LARGEST_PROBE, (first + oracle.remaining) // _PROBE_SHARE))
+        self.designs.append(slice(first, oracle.known))
+        if not sparse:
             return None
         # Random rows are cheaper for a few terms, provided that their degree is low.
         rows = 16 + 1.5 * exact.terms * exact.code.width
@@ -73,8 +76,7 @@ class _Run:
             return model
         if exact.cost > 1.3 * oracle.remaining:
             return None
-        model = exact.finish()
-        self.terms = list(model.terms)
+        self.start = model = exact.finish()
         return model if self.confirm(model) else None
 
     def rounds(self, until: float) -> Model | None:
@@ -93,8 +95,10 @@ class _Run:
 
     def best_fit(self) -> Model:
         data = answered(self.oracle)
-        fit = partial(fit_rows, settings=self.settings, workers=self.workers)
-        model = (self.quick and self.rival.better(self.quick, fit)) or fit(data, start=self.terms)
+        # Where pursuit has been misled by aliases, it may refit the terms that are left but add none.
+        settings = replace(self.settings, deadline=0.0, smoothing=False) if self.aliased else self.settings
+        fit = partial(fit_rows, settings=settings, workers=self.workers)
+        model = (self.quick and self.rival.better(self.quick, fit)) or fit(data, start=self.start.terms)
         if data.bits.rows == self.oracle.domain.size <= _LARGEST_TABLE:
             # With every value in hand, only a small model plus noise is a better account than the values.
             denoised = 4 * model.size <= data.bits.rows and self.unexplained < 0.7
@@ -118,14 +122,24 @@ class _Run:
         # A small hashing serves regression a little worse than random rows do, so it needs a reason.
         hashing = count >= 1024 or (count >= 256 and self.unexplained > 0.7)
         if oracle.domain.is_cube and oracle.inputs > _SCANNED_INPUTS and hashing:
-            while oracle.known + count / 4 < goal and self.search.extend(goal - oracle.known):
-                pass
+            while (first := oracle.known) + count / 4 < goal and self.search.extend(goal - first):
+                self.designs.append(slice(first, oracle.known))
         oracle.ask(oracle.fresh(goal - oracle.known, self.rng))
 
     def _select(self) -> Polynomial:
-        data, quick = self.oracle.dataset(), replace(self.settings, link="none", smoothing=False)
-        model = peel(self.search, data, quick, self.terms, self.workers).model
-        self.terms = list(model.terms)
+        oracle, data = self.oracle, self.oracle.dataset()
+        quick, start = replace(self.settings, link="none", smoothing=False), self.start
+        if self.search.hashings:
+            start = peel(self.search, data, start)
+        model = pursue(data.bits, data.target, data.encoding, quick, start=start.terms, workers=self.workers).model
+        designs = np.zeros(oracle.known, np.int64)
+        for number, rows in enumerate(self.designs, start=1):
+            designs[rows] = number
+        false = aliases(model, data, designs[~np.isnan(oracle.history()[1])])
+        if aliased := len(false) > max(2, model.size / 4):
+            kept = Polynomial({t: c for t, c in model.terms.items() if t not in false}, data.encoding)
+            model = refit(peel(self.search, data, kept), data, quick, self.workers).model
+        self.start, self.aliased = model, aliased
         rest = residual(model, data.bits, data.target).var()
         self.unexplained = float(rest / max(rest + model.evaluate(data.bits).var(), 1e-300))
         return model

@@ -8,7 +8,7 @@ from subcube.access.oracle import Oracle
 from subcube.errors import SubcubeError
 from subcube.learners.base import answered, require_cube, sparing_time
 from subcube.learners.hashing.buckets import BucketSearch
-from subcube.learners.hashing.peeling import peel, residual
+from subcube.learners.hashing.peeling import peel, refit, residual
 from subcube.models.polynomial import Polynomial
 from subcube.pursuit.engine import Settings
 from subcube.workers import Workers
@@ -46,7 +46,7 @@ class KushilevitzMansour:
 
     def learn(self, oracle: Oracle, *, seed: int, workers: Workers) -> Polynomial:
         require_cube(oracle, self)
-        settings = Settings(scan_degree=1, link="none", smoothing=False, seed=seed, deadline=oracle.deadline)
+        settings = Settings(seed=seed)
         oracle, rng = sparing_time(oracle), np.random.default_rng(seed)
         search, model = BucketSearch(oracle, rng), Polynomial({}, oracle.encoding)
         size = 4 * min(oracle.inputs + 1, 128)
@@ -58,7 +58,7 @@ class KushilevitzMansour:
             ):  # the last rows of the budget or the cube
                 oracle.ask(oracle.fresh(min(size, oracle.remaining), rng))
             data = answered(oracle)
-            fit = peel(search, data, settings, model.terms, workers)
+            fit = refit(peel(search, data, model), data, settings, workers)
             model, size = fit.model, 2 * size
             if not oracle.remaining or (fit.exact and not fit.outliers and model.degree):
                 return model
