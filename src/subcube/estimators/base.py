@@ -44,6 +44,7 @@ class TableEstimator(BaseEstimator):
     """Base of the estimators. `fit` calls `_dataset` and sets `model_`; prediction calls `_encode`."""
 
     model_: Any
+    _finds_rules = True
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -87,7 +88,8 @@ class TableEstimator(BaseEstimator):
             self.classes_, target = np.unique(target, return_inverse=True)
             classes = tuple(c.item() if isinstance(c, np.generic) else c for c in self.classes_)
         try:
-            encoding, bits = binarize(X, target, weights, workers=Workers(getattr(self, "n_jobs", None)))
+            workers = Workers(getattr(self, "n_jobs", None))
+            encoding, bits = binarize(X, target, weights, rules=self._finds_rules, workers=workers)
         except BadCell as error:
             name, row, problem = error.args
             raise BadCell(name, row if kept is None else int(kept[row]), problem) from None

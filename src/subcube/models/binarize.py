@@ -40,6 +40,7 @@ def binarize(
     prune: bool = False,
     categories: Collection[str] = (),
     keep: Collection[str] = (),
+    rules: bool = True,
     workers: Workers = ALL_CORES,
 ) -> tuple[Encoding, BitMatrix]:
     """Learn how to turn the columns of `X` into bits, and do so.
@@ -57,6 +58,8 @@ def binarize(
         Columns to treat as categories, whatever they look like.
     keep : collection of str
         Columns never to set aside as identifiers.
+    rules : bool
+        Look for the rules that every row obeys, which `optimize` keeps to.
     workers : Workers
 
     Examples
@@ -91,8 +94,8 @@ def binarize(
     plain = [span[0] for part, span in draft.layout if isinstance(part, Switch | Thresholds) and part.plain]
     groups = one_hot_groups(bits, plain)
     draft = Encoding(draft.columns, groups, draft.named) if groups else draft
-    rules = find_rules(bits, draft)
-    return Encoding(draft.columns, groups, draft.named, rules) if rules else draft, bits
+    found = find_rules(bits, draft) if rules else ()
+    return Encoding(draft.columns, groups, draft.named, found) if found else draft, bits
 
 
 @dataclass(frozen=True)

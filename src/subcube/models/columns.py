@@ -92,12 +92,14 @@ class Switch(_Column, frozen=True):
     on: Value = True
 
     def __post_init__(self) -> None:
-        if self.off is not False or self.on is not True:
+        if self.off != 0 or self.on != 1:
             _check_levels(self.name, (self.off, self.on))
 
     @property
     def plain(self) -> bool:
         """Whether the values mean no and yes. Single letters do not: they may be alleles."""
+        if self.on == 1 and self.off == 0:
+            return True
         off, on = key(self.off), key(self.on)
         return TRUTH.get(off) is False and TRUTH.get(on) is True and on not in ("y", "t")
 
