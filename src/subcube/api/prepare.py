@@ -103,7 +103,7 @@ def _empty(cells: Cells) -> NDArray[np.bool_]:
 def _target(name: str, cells: Cells, task: str) -> tuple[NDArray[Any], tuple[Any, ...] | None]:
     """Give finite floats, or positions in the classes."""
     try:
-        numbers = finite(name, as_numbers(name, cells).astype(np.float64))
+        numbers = finite(name, as_numbers(name, cells).astype(np.float64, copy=False))
     except BadCell:
         text = as_text(cells)
         numeric = text.spread(list(map(looks_numeric, text.labels))).mean() >= 0.5
@@ -115,7 +115,9 @@ def _target(name: str, cells: Cells, task: str) -> tuple[NDArray[Any], tuple[Any
         others = TRUTH if isinstance(kind, Switch) else {}
         positions = text.spread(match(name, text, labels, others)) if labels else np.zeros(1)
     else:
-        values = np.unique(numbers)
+        # A few rows show most measurements for what they are, without sorting a copy of them all.
+        if len(values := np.unique(numbers[:64])) < 3 or task == "classification":
+            values = np.unique(numbers)
         if task == "regression" or (task == "auto" and values.tolist() not in ([0, 1], [-1, 1])):
             return numbers, None
         labels = tuple(int(value) if value.is_integer() else value for value in values.tolist())

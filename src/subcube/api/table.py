@@ -68,6 +68,7 @@ def fit_table(
         log.info("Fitting without %s held-out rows, for the score", f"{held.sum():,}")
         train = data.take(~held)
         summary = _scored(summary, fit(train, seed=seed, workers=workers, **options), train, data.take(held))
+        del train
     if summary.score is None:
         log.warning("No score: there are too few distinct rows to hold out, or their targets are all alike.")
     log.info("Fitting all %s rows", f"{data.bits.rows:,}")

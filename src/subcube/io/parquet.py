@@ -132,7 +132,7 @@ def _files(folder: Path) -> list[Path]:
         found += [Path(parent, name) for name in names if name[0] not in "._"]
     files = [file for file in found if file.suffix.lower() in (".parquet", ".pq") or begins_as_parquet(file)]
     if not files:
-        raise SubcubeError("It is a folder with no Parquet file in it. Name the table's file.")
+        raise SubcubeError("It is a directory with no Parquet file in it. Name the table's file.")
     if others := sorted({str(file.relative_to(folder)) for file in set(found) - set(files)}):
         log.warning("Left out, as not Parquet: %s.", listing(others))
     return sorted(files, key=lambda f: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(f)), f))

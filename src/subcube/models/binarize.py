@@ -30,6 +30,7 @@ from subcube.models.thresholds import learn_thresholds
 from subcube.workers import ALL_CORES, SERIAL, Workers
 
 _BATCH = 64  # columns encoded between two checks of the limits
+_ROWS_AT_ONCE = 2**26  # over all threads, since each holds a column unpacked
 
 
 def binarize(
@@ -84,7 +85,8 @@ def binarize(
     columns: list[Column]
     if bits is None:
         job = _Job(table, names, target, weights, prune, categories, keep)
-        columns, bits = job.run(Workers(workers.n_jobs) if table.rows >= THREADED_ROWS else SERIAL)
+        threads = min(Workers(workers.n_jobs).count, max(1, _ROWS_AT_ONCE // table.rows))
+        columns, bits = job.run(Workers(threads) if table.rows >= THREADED_ROWS else SERIAL)
     else:
         values = () if X.dtype == bool else (-1 if X.min() < 0 else 0, 1)
         columns = [Switch(name, *values) for name in names]

@@ -106,11 +106,11 @@ class BitMatrix:
         """Keep the rows given by position or by a mask."""
         chosen = np.arange(self.rows)[rows]
         step = max(1, 2**24 // max(1, self.rows))
-        parts = [
-            pack(unpack(self.words[first : first + step], self.rows).take(chosen, axis=1))
-            for first in range(0, max(1, self.inputs), step)
-        ]
-        return BitMatrix(np.concatenate(parts), len(chosen))
+        words = np.empty((self.inputs, -(-len(chosen) // 64)), np.uint64)
+        for first in range(0, self.inputs, step):
+            part = slice(first, first + step)
+            words[part] = pack(unpack(self.words[part], self.rows).take(chosen, axis=1))
+        return BitMatrix(words, len(chosen))
 
     def select(self, inputs: NDArray[Any]) -> "BitMatrix":
         """Keep the inputs given by position or by a mask."""

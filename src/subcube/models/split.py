@@ -10,8 +10,10 @@ from subcube.models.bits import BitMatrix, unpack
 
 
 def _scrambled(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Scramble in place."""
     for _ in range(2):
-        numbers = (numbers ^ (numbers >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+        numbers ^= numbers >> np.uint64(32)
+        numbers *= np.uint64(0x9E3779B97F4A7C15)
     return numbers
 
 
@@ -28,7 +30,7 @@ def fingerprints(bits: BitMatrix, seed: int = 0) -> NDArray[np.uint64]:
     return _scrambled(sums[: bits.rows])
 
 
-def replicates(bits: BitMatrix, seed: int = 0, exact: Iterable[NDArray[Any]] = ()) -> NDArray[np.intp]:
+def replicates(bits: BitMatrix, seed: int = 0, exact: Iterable[NDArray[Any]] = ()) -> NDArray[np.int64]:
     """Number the distinct rows from 0, in an order set by the seed and not by the order of the rows.
 
     Rows also differ where a column of `exact` numbers does, which their bits hold only roughly.
@@ -36,7 +38,13 @@ def replicates(bits: BitMatrix, seed: int = 0, exact: Iterable[NDArray[Any]] = (
     prints = fingerprints(bits, seed)
     for numbers in exact:
         prints += _scrambled((numbers.astype(np.float64) + 0.0).view(np.uint64))
-    return np.unique(prints, return_inverse=True)[1]
+    # `np.unique` would hold five more arrays of this length.
+    order = prints.argsort()
+    prints.sort()
+    rises = prints[1:] != prints[:-1]
+    numbers = prints.view(np.int64)
+    numbers[order[:1]], numbers[order[1:]] = 0, rises.astype(np.int32).cumsum(dtype=np.int32)
+    return numbers
 
 
 def held_out(bits: BitMatrix, share: float = 0.2, seed: int = 0) -> NDArray[np.bool_]:

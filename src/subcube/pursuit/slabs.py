@@ -12,8 +12,8 @@ from subcube.pursuit.posterior import Posterior
 from subcube.pursuit.selection import inverse
 from subcube.workers import Workers
 
-ROWS = 2**21
-_SLAB = 2**19
+ROWS = 2**20
+_SLAB = 2**18
 
 
 def sample(
