@@ -45,13 +45,13 @@ def accuracy() -> None:
 
 
 def _xpcs(train: Any) -> tuple[float, Any]:
-    """Fit ten XPCs. Where sparse data admit no partition by three inputs, take fewer."""
+    """Fit ten XPCs. Where sparse data have no parts of 512 rows, allow smaller ones."""
     from deeprob.spn.learning.xpc import learn_expc
 
-    for length in (3, 2, 1):
+    for rows in (512, 32):
         with contextlib.suppress(AssertionError), contextlib.redirect_stdout(io.StringIO()):
-            options = {"det": False, "sd_level": 0, "min_part_inst": 512, "conj_len": length}
-            fit = partial(learn_expc, train.astype(np.float32), 10, arity=min(4, 2**length), **options)
+            options = {"det": False, "sd_level": 0, "min_part_inst": rows, "conj_len": 3, "arity": 4}
+            fit = partial(learn_expc, train.astype(np.float32), 10, **options)
             seconds, (circuit, _) = timed(fit)
             return seconds, circuit
     raise RuntimeError("deeprob-kit found no partition")

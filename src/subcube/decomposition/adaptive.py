@@ -161,7 +161,7 @@ def from_sampler(
             return model, rows.rows, None, 0, False
         doublings = max(0, doublings - 1)
         count = (goal >> doublings) - draws.used
-        evidence += probe(draws, count // (4 if draws.used > 2 * _FIRST_ROUND else 2), rows, model.splits)
+        evidence += probe(draws, count // 4, rows, model.splits)
         rows = joined(rows, draws.plain((goal >> doublings) - draws.used))
         scores = e_values(evidence)
         suspects = [v for v in np.argsort(-scores)[:_MOST_SUSPECTS].tolist() if scores[v] > 0.5]
