@@ -1,4 +1,4 @@
-"""Scaling on Dask, with a scheduler and worker processes on loopback; and memory on a large Parquet data set."""
+"""Scaling on Dask, with worker processes on loopback; and memory on a large Parquet data set."""
 
 import logging
 import subprocess
@@ -156,7 +156,7 @@ def _gigabytes(status: str) -> float:
 
 
 def memory(rows: int = 20_000_000) -> None:
-    """Fit 100 terms of degree up to 4 from a folder of Parquet files, and record each process's peak (Linux)."""
+    """Fit 100 terms of degree up to 4 from Parquet files, and record each process's peak memory (Linux)."""
     truth = poly(100, 7)
 
     def fitted(folder: str, workers: int) -> list[Any]:

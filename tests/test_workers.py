@@ -59,14 +59,22 @@ def test_what_is_no_executor_is_refused(executor):
         sc.FourierRegressor(executor=executor).fit(cube(3), np.arange(8))
 
 
-def test_a_worker_forgets_idle_parts_and_keeps_equal_arrays_apart(monkeypatch):
-    monkeypatch.setattr(parcel, "IDLE_SECONDS", 0.05)
-    monkeypatch.setattr(parcel, "_kept", {})
-    made, parts = parcel.Parcel.of([np.zeros(9000), np.zeros(9000)], pickle.dumps)
+def test_what_a_task_writes_reaches_no_other_array_and_large_copies_do_not_pile_up():
+    (one, parts), (two, _) = (parcel.Parcel.of(list(np.zeros((2, 2**19))), pickle.dumps) for _ in range(2))
     assert len(parts) == 1
-    with made.opened(parts) as (first, second):
+    with one.opened(parts) as (first, second):
         first += 1
         assert not second.any()
+    with two.opened({}) as (first, second):
+        assert not first.any()
+    assert one.name not in one.held() and two.name in two.held()
+
+
+def test_a_worker_forgets_idle_parts(monkeypatch):
+    monkeypatch.setattr(parcel, "IDLE_SECONDS", 0.05)
+    monkeypatch.setattr(parcel, "_kept", {})
+    made, parts = parcel.Parcel.of(np.zeros(9000), pickle.dumps)
+    parcel.keep(parts)
     for _ in range(3000):
         time.sleep(0.01 * bool(made.held()))
     assert made.lacking(made.held()) == list(parts)

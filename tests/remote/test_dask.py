@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn.base import clone
+from sklearn.linear_model import Ridge
 
 import subcube as sc
 from benchmarks.cluster import local_cluster
@@ -99,10 +100,14 @@ def dying():
 
 def test_the_model_is_the_same_on_any_number_of_workers(started, small_tasks):
     X, y = table()
+    under = sc.TreeDistribution([3, 17, -1, -1, -1], [0.25, 0.25, 0.5], inputs=48)
+    ridge, linear = Ridge(), sc.learners.LowDegree(1)
     jobs = [
         lambda executor: learned(black_box(), executor).model,
         lambda executor: sc.FourierRegressor(executor=executor).fit(X, y).model_,
         lambda executor: sc.OptimalTreeRegressor(5, executor=executor).fit(X[:, :7], X[:, :7] @ y[:7]).model_,
+        lambda executor: sc.LiftedRegressor(ridge, under, executor=executor).fit(X, y).predict(X).tolist(),
+        lambda executor: sc.LiftedRegressor(linear, under, executor=executor).fit(X, y).model_,
     ]
     local = [job(None) for job in jobs]
     assert (3, 17, 29, 41) in local[1].terms
@@ -310,7 +315,8 @@ def test_a_cluster_that_loses_its_workers_or_its_scheduler_ends_the_run(monkeypa
     monkeypatch.setattr(dask, "DESERTED_SECONDS", 0.2)
     monkeypatch.setattr(dask, "_LOOK_SECONDS", 0.1)
     with local_cluster(0) as client:
-        monkeypatch.setattr(client, "nthreads", lambda counts=iter([{"gone": 1}]), **_: next(counts, {}))
+        counts = iter([{"gone": 1}])
+        monkeypatch.setattr(client, "nthreads", lambda **_: next(counts, {}))
         with pytest.raises(sc.SubcubeError, match="no worker"):
             Workers(executor=client).map(abs, [1, 2])
         monkeypatch.undo()

@@ -130,7 +130,7 @@ class DaskJob(Job):
             self._look()
 
     def withdraw(self, tasks: Collection[Task]) -> list[Task]:
-        begun = {}
+        begun: dict[str, int] = {}
         if self._ledger and tasks and self.client.status == "running":
             with suppress(OSError):
                 begun = self.client.get_metadata(self._ledger, None) or {}

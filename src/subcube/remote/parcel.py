@@ -18,8 +18,10 @@ IDLE_SECONDS = 120.0
 """How long a worker keeps a part that no task uses."""
 
 _SMALL = 2**14  # bytes that cost less to send with every task than to ask for
+_LARGE = 2**22  # bytes of arrays, above which only the latest opened parcel is kept
 
 _kept: dict[str, tuple[Any, float]] = {}
+_copies: set[str] = set()
 _keeping = threading.Lock()
 _opening = threading.Lock()
 
@@ -41,6 +43,13 @@ def _expire() -> None:
                 del _kept[name]
             if not _kept:
                 return
+
+
+def _forget_copies() -> None:
+    with _keeping:
+        for name in _copies.intersection(_kept):
+            del _kept[name]
+            _copies.remove(name)
 
 
 @dataclass(frozen=True)
@@ -104,13 +113,11 @@ class Parcel:
         with _opening:
             held = {**parts, **self.held()}
             if self.name not in held:
-                # Kernels are compiled for aligned, writable arrays, which a received buffer is not.
-                for name in self.arrays:
-                    if not isinstance(held[name], np.ndarray):
-                        held[name] = np.frombuffer(held[name], np.uint8).copy()
-                # Two equal arrays must not become one, in case a task writes to its own.
-                first = {name: place for place, name in reversed(list(enumerate(self.arrays)))}
-                buffers = [held[n] if first[n] == i else held[n].copy() for i, n in enumerate(self.arrays)]
+                _forget_copies()
+                # Tasks may write to their arrays, and kernels need them aligned: the parts stay as they came.
+                buffers = [np.frombuffer(held[name], np.uint8).copy() for name in self.arrays]
+                if sum(map(len, buffers)) > _LARGE:
+                    _copies.add(self.name)
                 try:
                     held[self.name] = pickle.loads(self.small or held[f"{self.name}.pickle"], buffers=buffers)
                 except (ImportError, AttributeError) as error:
