@@ -1,7 +1,7 @@
 """The journal: every answer of a black box, on disk as soon as it is known.
 
 The file is JSON Lines. A header names the inputs and their levels; then come answers, and a note at the
-start of each run. docs/journal.md describes it.
+start of each run. docs/queries.md describes it.
 """
 
 import codecs

@@ -131,7 +131,9 @@ class _Run:
         quick, start = replace(self.settings, link="none", smoothing=False), self.start
         if self.search.hashings:
             start = peel(self.search, data, start)
-        model = pursue(data.bits, data.target, data.encoding, quick, start=start.terms, workers=self.workers).model
+        model = pursue(
+            data.bits, data.target, data.encoding, quick, start=start.terms, workers=self.workers
+        ).model
         designs = np.zeros(oracle.known, np.int64)
         for number, rows in enumerate(self.designs, start=1):
             designs[rows] = number

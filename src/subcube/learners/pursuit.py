@@ -11,8 +11,22 @@ from subcube.learners.verdict import two_values
 from subcube.models.base import Model
 from subcube.models.bits import Term
 from subcube.models.dataset import Dataset
+from subcube.models.polynomial import Polynomial
 from subcube.pursuit.engine import Settings, assemble, pursue_each
+from subcube.pursuit.links import PROBABILITY
 from subcube.workers import Workers
+
+
+def _from_log_odds(data: Dataset, settings: Settings, workers: Workers) -> Polynomial:
+    """Fit the probabilities that a model computes, whose digits tell as much near 0 and 1 as between them."""
+    odds = replace(data, target=PROBABILITY.invert(data.target))
+    (fit,) = pursue_each(odds, replace(settings, link="none"), workers)
+    # The mean of a sigmoid over an uncertain argument is, very nearly, a flatter sigmoid.
+    flatter = (1 + np.pi * fit.posterior.noise / 8) ** -0.5
+    terms, errors = (
+        {t: flatter * v for t, v in part.items()} for part in (fit.model.terms, fit.model.errors or {})
+    )
+    return Polynomial(terms, data.encoding, PROBABILITY, errors or None)
 
 
 def fit_rows(data: Dataset, settings: Settings, workers: Workers, start: Iterable[Term] = ()) -> Model:
@@ -24,7 +38,11 @@ def fit_rows(data: Dataset, settings: Settings, workers: Workers, start: Iterabl
             return fit.model
         data = replace(data, target=data.target == pair[1], classes=tuple(pair.tolist()))
         start = fit.model.terms
-    return assemble(data, pursue_each(data, settings, workers, start))
+    fits = pursue_each(data, settings, workers, start)
+    probabilities = data.classes is None and fits[0].model.link == PROBABILITY and settings.loss == "auto"
+    if probabilities and not (fits[0].exact or settings.late):
+        return _from_log_odds(data, settings, workers)
+    return assemble(data, fits)
 
 
 @dataclass(frozen=True)

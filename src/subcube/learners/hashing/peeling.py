@@ -33,7 +33,9 @@ def peel(search: BucketSearch, data: Dataset, model: Polynomial) -> Polynomial:
         # The rows are nearly orthogonal, so a few averages bring the coefficients close enough to peel by.
         for _ in range(3):
             steps = coefficients(terms, data.bits, residual(model, data.bits, data.target))
-            moved = {term: model.terms.get(term, 0.0) + 0.8 * step for term, step in zip(terms, steps, strict=True)}
+            moved = {
+                term: model.terms.get(term, 0.0) + 0.8 * step for term, step in zip(terms, steps, strict=True)
+            }
             model = Polynomial(moved, data.encoding)
         heavy = dict.fromkeys(
             term
