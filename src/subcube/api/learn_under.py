@@ -42,8 +42,8 @@ def learn_under(
         if free:
             domain.size = max(domain.size, under.support())
         # A journal may hold rows from elsewhere, which leave no fewer of these to ask about.
-        domain.size += oracle.known - np.count_nonzero(
-            domain.allows(oracle.history()[0]) if free else ~oracle.is_new(domain.pool)
+        domain.size += oracle.known - int(
+            np.count_nonzero(domain.allows(oracle.history()[0]) if free else ~oracle.is_new(domain.pool))
         )
         result = learn_from(
             oracle, lifted, seed=seed, workers=workers, held_share=None if free else _HELD_SHARE

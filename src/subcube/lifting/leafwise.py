@@ -136,7 +136,7 @@ class Leafwise:
         )
         for k, leaf in enumerate(order):
             shares = apportion(self.oracle.remaining + known[k:].sum(), weights[k:], self.sizes[order[k:]])
-            count, now = max(0, int(shares[0] + 1e-6) - known[k]), time.monotonic()
+            count, now = max(0, int(shares[0] - known[k] + 1e-6)), time.monotonic()
             deadline = now + (self.oracle.deadline - now) * (shares[0] + 1) / (shares.sum() + 1)
             log.info("leaf %d of %d: up to %s more queries", k + 1, len(order), f"{count:,}")
             self._serve(leaf, _Leaf(self.oracle, self.distribution.subcubes[leaf], count, deadline))

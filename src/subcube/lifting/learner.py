@@ -77,8 +77,11 @@ class Lifted:
 
     def learn(self, oracle: Oracle, *, seed: int, workers: Workers) -> Tree:
         rng, default = np.random.default_rng(seed), isinstance(self.learner, Adaptive)
-        if self.free and default:
-            return self._compared(oracle, rng, seed, workers)
+        if self.free and not chooses_rows(self.learner):
+            first = default and _rounds(
+                sparing_time(oracle).share(min(_DESIGNED, oracle.remaining // 8)), rng, seed, workers
+            )
+            return first or self._compared(oracle, rng, seed, workers)
         if self.free:
             return Leafwise(oracle, self.decompose(), self.learner, seed, workers).learn()
         if not default:
@@ -93,10 +96,8 @@ class Lifted:
         return fit_lifted(data, self.learner, self.decompose, seed, workers, deadline)
 
     def _compared(self, oracle: Oracle, rng: np.random.Generator, seed: int, workers: Workers) -> Tree:
-        """Try one polynomial on a few rows, then each leaf on its own, then a shared fit to all the answers."""
+        """Learn each leaf on its own. Where that leaves errors, try the other trees on the same answers."""
         asked = sparing_time(oracle)
-        if exact := _rounds(asked.share(min(_DESIGNED, asked.remaining // 8)), rng, seed, workers):
-            return exact
         checks = asked.fresh(min(1024, asked.remaining // 16), rng)
         apart = Leafwise(
             asked.share(asked.remaining - len(checks)), self.decompose(), self.learner, seed, workers
@@ -106,6 +107,8 @@ class Lifted:
         data = answered(oracle)
         values = asked.ask(checks := checks[oracle.is_new(checks)])
         test = Dataset(BitMatrix.from_rows(checks), values, data.encoding).take(~np.isnan(values))
+        if not losses(apart, test).any():
+            return apart
         together = self.fit(data, seed, workers, oracle.deadline)
         return apart if clearly_lower(losses(apart, test), losses(together, test), 0) else together
 
