@@ -160,3 +160,15 @@ def l1_projection(values, radius):
         middle = (low + high) / 2
         low, high = (middle, high) if np.maximum(np.abs(values) - middle, 0).sum() > radius else (low, middle)
     return np.sign(values) * np.maximum(np.abs(values) - high, 0)
+
+
+def low_degree_averages(X, y, degree):
+    return {term: np.mean(parity(X, term) * y) for term in subsets(range(X.shape[1]), degree)}
+
+
+def least_rank(X, y):
+    """The least rank of a tree that agrees with every row."""
+    if len(set(y.tolist())) <= 1:
+        return 0
+    sides = [(least_rank(X[~on], y[~on]), least_rank(X[on], y[on])) for on in X.T if 0 < on.sum() < len(on)]
+    return min((max(a, b) + (a == b) for a, b in sides), default=math.inf)
