@@ -82,3 +82,9 @@ def test_the_command_prunes_noise(run, rng, tmp_path, numeric):
     )
     assert json.loads(result.stdout)["size"] == 4
     assert sc.load(tmp_path / "m.json").splits.preorder == (0, 2, -1, -1, 1, -1, -1)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_a_target_whose_squares_are_lost_is_refused(scale):
+    with pytest.raises(sc.SubcubeError, match="Rescale"):
+        sc.OptimalTreeRegressor().fit([[0], [1]], [0, scale])

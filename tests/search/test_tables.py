@@ -2,6 +2,7 @@ import math
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from multiprocessing import get_context
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -101,3 +102,19 @@ def test_other_processes_find_the_same_tree(rng):
 def test_a_table_too_wide_for_pair_sums_is_split_in_python(rng, monkeypatch):
     monkeypatch.setattr(tables, "_MOST_SUMS", 10)
     check(*problem(rng, rng.random((50, 7)) < 0.5, 2, False, 1), 7, 3, 0)
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 10**6), st.sampled_from([2, 3]))
+def test_bounds_from_a_sample_of_rows_keep_the_smallest_tree(seed, classes):
+    rng = np.random.default_rng(seed)
+    X = rng.random((300, 6)) < rng.uniform(0.1, 0.5, 6)
+    y = np.where(X[:, 0], X[:, 1] & X[:, 2], (X[:, 1:4] @ rng.integers(3, size=3)) % classes)
+
+    @cache
+    def cost(path):
+        inside = y[np.all([y >= 0] + [X[:, i] == on for i, on in path], axis=0)]
+        return len(inside) - np.bincount(inside).max() if len(inside) else math.inf
+
+    with mock.patch.object(tables, "_SAMPLED", 4):
+        check(Errors(BitMatrix.from_rows(X), y), lambda path: cost(frozenset(path)), 6, 5, 0)

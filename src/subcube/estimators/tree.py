@@ -16,6 +16,8 @@ from subcube.workers import Workers
 
 
 class _OptimalTree(TableEstimator):
+    _finds_rules = False  # that takes many times longer than a shallow search
+
     def __init__(
         self,
         max_depth: int = 3,

@@ -273,7 +273,7 @@ class _Search:
             started, seconds = time.monotonic(), min(self.seconds, math.inf if node.path else _LONGEST_ROOT)
             if not (solution := self.objective.solve(node, depth, self.price, upper, seconds)):
                 return None
-            self.last_call = min(time.monotonic() - started, 4 * self.seconds)
+            self.last_call = min(max(time.monotonic() - started, 0.9 * self.last_call), 4 * self.seconds)
             for each in {width, None}:
                 self.cache.put((name, depth, each), solution)
         return solution if solution.cost < upper else Solution(solution.cost)

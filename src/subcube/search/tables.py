@@ -13,7 +13,7 @@ from subcube.errors import SubcubeError
 from subcube.kernels import subtrees
 from subcube.kernels.lanes import LANES
 from subcube.models.bits import BitMatrix, pack
-from subcube.models.splits import LEAF
+from subcube.models.splits import LEAF, Splits
 from subcube.search.cache import Cache
 from subcube.search.objective import TIE, Node, Objective, Solution
 
@@ -22,6 +22,7 @@ Floats = NDArray[np.float64]
 _MOST_SUMS = 2**24  # in the table of pairs that the compiled solver holds three times for each level
 _LONGEST_KEY = 32  # words of rows; larger nodes are named by their path
 _MOST_COMPARED = 2**17  # words of the table, above which looking for repeated rows is not worth its time
+_SAMPLED = 128  # rows in the first sample, which is tried in nodes eight times as large
 _VECTORS_A_SECOND = 1e9
 
 
@@ -163,7 +164,7 @@ class TableObjective(Objective):
 
     def _effort(self, words: int, columns: int, depth: int) -> float:
         pairs = columns * (columns + LANES) * self._loss.channels
-        each_word, each_pair = (1, 4) if self._values is None else (2 + 6 * bool(self._loss.summed), 24)
+        each_word, each_pair = (1, 4) if self._values is None else (2 + 6 * bool(self._loss.summed), 12)
         vectors = pairs / LANES * (each_word * words / 2 ** (depth - 1) + each_pair) + 500
         nodes = math.prod(2 * max(1, columns - fixed) / (fixed + 1) for fixed in range(depth - 2))
         return vectors * nodes / 2 / _VECTORS_A_SECOND
@@ -201,7 +202,8 @@ class _Supervised(TableObjective):
 
 
 def _checked(total: float) -> float:
-    if total and not 1e-90 < total < 1e90:
+    """Refuse a scale at which the solver's products would overflow or vanish."""
+    if total and not 1e-40 < total < 1e40:
         raise SubcubeError("The target or the weights are too large or too small to work with. Rescale them.")
     return float(total)
 
@@ -253,6 +255,32 @@ class Errors(_Supervised):
         super().__init__(bits, target == np.arange(classes)[:, None], values, loss)
         self.scale, self._classes = _checked(each.sum()), classes
         self._target, self._weights = target, each
+        self._sample = pack(np.arange(bits.rows) % (1 + bits.rows // _SAMPLED) == 0)
+
+    def solve(self, node: Node, depth: int, price: float, upper: float, seconds: float) -> Solution | None:
+        # Once a tree without errors is known, a few hard rows are enough to show that none is smaller.
+        hopeful = depth > 2 and upper < self.row_cost < math.inf and node.size > 8 * _SAMPLED
+        while hopeful and (
+            part := super().solve(Node((), node.rows & self._sample), depth, price, upper, seconds / 4)
+        ):
+            if part.preorder is None:
+                return part
+            hopeful = self._refute(node, Splits(part.preorder, self.bits.inputs))
+        return super().solve(node, depth, price, upper, seconds)
+
+    def _refute(self, node: Node, splits: Splits) -> bool:
+        """Add to the sample a row of each class that it lacks in a leaf; tell whether there were any."""
+        sample = before = self._sample
+        for path in splits.paths:
+            leaf = node
+            for variable, on in path:
+                leaf = leaf.split(variable, self.bits)[on]
+            for rows in self._masks.view(np.uint64) & leaf.rows:
+                if rows.any() and not (rows & sample).any():
+                    sample, word = sample.copy(), np.flatnonzero(rows)[0]
+                    sample[word] |= rows[word] ^ (rows[word] & (rows[word] - np.uint64(1)))
+        self._sample = self._sample | sample
+        return sample is not before
 
     def _conflicts(self, repeats: NDArray[np.intp]) -> Floats:
         cells, cell = np.unique(repeats * self._classes + self._target, return_inverse=True)
@@ -276,13 +304,14 @@ class SquaredErrors(_Supervised):
         self, bits: BitMatrix, target: Floats, weights: Floats | None = None, least: int = 1
     ) -> None:
         each = np.ones(bits.rows) if weights is None else weights
+        spread, total = _checked(float(target.max()) - float(target.min())), _checked(each.sum())
         centred = target - target[0]  # first, so that a constant target becomes exactly zero
         centred = centred - np.average(centred, weights=each)
         squares = each * centred**2
         summed = [centred] if weights is None else [each * centred, each]
         counted = weights is None or least > 1
-        lightest = max(float(each.min()) / 2, TIE * float(each.sum()) / 16)
-        row_cost = float(each.max() * np.ptp(centred) ** 2) if least == 1 else math.inf
+        lightest = max(float(each.min()) / 2, TIE * total / 16)
+        row_cost = float(each.max()) * spread**2 if least == 1 else math.inf
         loss = subtrees.Loss(
             subtrees.SQUARES,
             summed=len(summed),
@@ -293,7 +322,7 @@ class SquaredErrors(_Supervised):
             row_cost=row_cost,
         )
         super().__init__(bits, np.ones((1, bits.rows), bool), _with_spare_row(*summed, squares), loss)
-        self.scale = _checked(squares.sum()) or 1.0
+        self.scale = float(squares.sum()) or 1.0
         self._target, self._weights = centred, each
 
     def _conflicts(self, repeats: NDArray[np.intp]) -> Floats:
