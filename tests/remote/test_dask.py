@@ -177,6 +177,10 @@ def test_errors_come_back_and_paid_answers_are_kept(client, tmp_path):
     assert 0 < oracle.known <= len((tmp_path / "calls").read_text()) <= oracle.known + 4
     with pytest.raises(ZeroDivisionError):
         Workers(executor=client).map(divmod, [1, 2], 0)
+    with pytest.raises(TypeError, match="cannot pickle"):
+        sc.learn(lambda X: threading.Lock(), 3, executor=client)
+    with pytest.raises(RuntimeError, match="SystemExit"):
+        sc.learn(sys.exit, 3, executor=client)
     lock = threading.Lock()
     with pytest.raises(sc.SubcubeError, match="Cannot send"):
         sc.learn(lambda X: lock, 3, executor=client)
@@ -228,8 +232,11 @@ def test_queries_that_share_a_process_with_a_killer_are_not_blamed():
     quick = numbering(5, dying())
     with local_cluster(1, threads=8) as client:
         oracle = sc.Oracle(lambda X: time.sleep(0.05) or quick(X), 6, 64, executor=client)
-        values = oracle.ask(ROWS[:16])
-    np.testing.assert_array_equal(values, np.where(NUMBERS == 5, np.nan, NUMBERS)[:16])
+        oracle.ask(ROWS[:4])
+        before = tasks_run(client)
+        oracle.ask(ROWS[16:])
+        assert tasks_run(client) == before + 1  # brief calls travel together
+        np.testing.assert_array_equal(oracle.ask(ROWS), np.where(NUMBERS == 5, np.nan, NUMBERS))
 
 
 @pytest.mark.parametrize("timeout", [None, 2])

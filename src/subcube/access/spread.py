@@ -4,7 +4,6 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ PATIENCE = 30.0
 
 _TIMES_THE_SLOWEST = 50
 _WAVES, _LEAST_TASKS = 4, 32
+_BRIEF = 2.0  # seconds, below which a round is sent in as few tasks as will fill the workers
 _SHOWN = 3
 
 Take = Callable[[Rows, Any], bool]
@@ -43,26 +43,31 @@ class Spreader:
         self.batch_size = batch_size if self.job.work.timeout == math.inf else 1
         self._judges = timeout is None and self.job.can_give_up
         self._slowest, self._answered, self._hung, self._failed = 0.0, 0, 0, 0
-        self._looked, self._warned = 0.0, False
+        self._seconds, self._looked, self._warned = 0.0, 0.0, False
 
     def call(self, rows: Rows, take: Take, deadline: float) -> None:
         """Ask about `rows`, starting no batch after the `deadline`."""
         if not len(rows):
             return
         slots = self.job.slots(self.executor)
-        waves = max(_WAVES, -(-max(_LEAST_TASKS, -(-len(rows) // self.batch_size)) // slots))
+        brief = self._answered > 0 and self._seconds / self._answered * -(-len(rows) // slots) < _BRIEF
+        # Several waves even out slow calls, and put answers on record sooner.
+        tasks = max(1 if brief else max(_WAVES * slots, _LEAST_TASKS), -(-len(rows) // self.batch_size))
+        batches = np.array_split(rows, min(len(rows), slots * -(-tasks // slots)))
         try:
-            again = self._round(np.array_split(rows, min(len(rows), waves * slots)), take, deadline, 0)
+            again = self._round(batches, take, deadline, 0, brief)
             for row in self._round([row[None] for batch in again for row in batch], take, deadline, 1):
                 self._round([row], take, deadline, 2)
         finally:
             self.job.close()
 
-    def _round(self, batches: list[Rows], take: Take, deadline: float, losses: int) -> list[Rows]:
+    def _round(
+        self, batches: list[Rows], take: Take, deadline: float, losses: int, brief: bool = False
+    ) -> list[Rows]:
         """Run batches that have each been lost `losses` times, and list those to try again."""
         if not batches or time.monotonic() >= deadline:
             return []
-        pending = dict(zip(self.job.start(list(map(self.domain.raw, batches))), batches, strict=True))
+        pending = dict(zip(self.job.start(list(map(self.domain.raw, batches)), brief), batches, strict=True))
         again: list[Rows] = []
         errors: list[Exception] = []
         closing, self._looked = False, time.monotonic()
@@ -73,7 +78,11 @@ class Spreader:
             try:
                 answer = self.job.result(task)
                 if take(batch, answer.value):
-                    self._slowest, self._answered = max(self._slowest, answer.seconds), self._answered + 1
+                    self._slowest = max(self._slowest, answer.seconds)
+                    self._seconds, self._answered = (
+                        self._seconds + answer.seconds,
+                        self._answered + len(batch),
+                    )
             except (Hung, Lost) as mishap:
                 self._hung += isinstance(mishap, Hung)
                 if reason := _verdict(mishap, len(batch), losses):
@@ -93,27 +102,28 @@ class Spreader:
                 # Batches that have begun are paid for, so they are waited for even after an error.
                 if not closing and (closing := bool(errors) or time.monotonic() >= deadline):
                     pending = {task: pending[task] for task in self.job.withdraw(pending)}
-                self._watch(pending, heard, time.monotonic() >= deadline)
+                self._watch(len(pending), heard, time.monotonic() >= deadline)
         except BaseException:
             for task in [task for task in pending if task.done()]:
                 collect(task)
-            self.job.give_up(self.job.withdraw(pending), 0)
+            self.job.withdraw(pending)
+            self.job.give_up(0)
             raise
         if errors:
             raise errors[0]
         return again
 
-    def _watch(self, pending: dict[Task, Rows], heard: float, late: bool) -> None:
+    def _watch(self, pending: int, heard: float, late: bool) -> None:
         """Give up on calls that take far longer than any which gave a value."""
         now = time.monotonic()
-        if not self._judges or now < self._looked + 1:
+        if not (self._judges and pending) or now < self._looked + 1:
             return
         self._looked = now
         limit = max(PATIENCE / 6 if late and self._answered else PATIENCE, _TIMES_THE_SLOWEST * self._slowest)
         # If many calls are that slow, they are more likely the black box's way than a fault.
-        allowed = len(pending) if late else bool(self._answered) * 2 + self._answered // 10 - self._hung
+        allowed = pending if late else bool(self._answered) * 2 + self._answered // 10 - self._hung
         if allowed > 0:
-            self.job.give_up(list(islice(pending, allowed)), limit)
+            self.job.give_up(limit, allowed)
         elif now > heard + limit and not self._warned:
             self._warned = True
             log.warning("No answer for %.0f s. If queries can hang, give a timeout.", now - heard)

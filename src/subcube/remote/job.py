@@ -78,9 +78,9 @@ class Job:
         """Count the tasks that run at once."""
         return getattr(executor, "_max_workers", _ASSUMED_SLOTS)
 
-    def start(self, items: Sequence[Any]) -> list[Task]:
-        """Start one task for each item."""
-        tasks = self._submit(items)
+    def start(self, items: Sequence[Any], brief: bool = False) -> list[Task]:
+        """Start one task for each item. If all should end within seconds, they may travel together."""
+        tasks = self._submit(items, brief)
         for task in tasks:
             task.add_done_callback(self._ended.put)
         return tasks
@@ -108,13 +108,13 @@ class Job:
         """Cancel the tasks that have not begun, and list the others."""
         return [task for task in tasks if not task.cancel()]
 
-    def give_up(self, tasks: Collection[Task], seconds: float) -> None:
-        """End, with `Hung`, those of the tasks that have run for `seconds`, if this executor allows it."""
+    def give_up(self, seconds: float, most: int | None = None) -> None:
+        """End, with `Hung`, the `most` oldest tasks of each worker that have run for `seconds`."""
 
     def close(self) -> None:
         """Tidy up after a round of tasks. More may follow."""
 
-    def _submit(self, items: Sequence[Any]) -> list[Task]:
+    def _submit(self, items: Sequence[Any], brief: bool) -> list[Task]:
         return [self.executor.submit(self.work, item) for item in items]
 
 
@@ -129,7 +129,7 @@ class ProcessJob(Job):
         for name, part in parts.items():
             Path(self._folder, name).write_bytes(part)
 
-    def _submit(self, items: Sequence[Any]) -> list[Task]:
+    def _submit(self, items: Sequence[Any], brief: bool) -> list[Task]:
         return [self.executor.submit(_from_folder, item, self._parcel, self._folder) for item in items]
 
 

@@ -10,7 +10,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,15 +20,16 @@ class Hung(Exception):
     """A call was given up on. The argument is the seconds that it had run."""
 
 
-@dataclass
+@dataclass(eq=False)
 class _Call:
+    name: str = ""
     started: float = field(default_factory=time.monotonic)
     over: threading.Event = field(default_factory=threading.Event)
     cleanups: list[Callable[[], None]] = field(default_factory=list)
 
 
 _handling = threading.Lock()
-_running: dict[str, _Call] = {}
+_running: dict[_Call, None] = {}  # oldest first
 _current: contextvars.ContextVar[_Call] = contextvars.ContextVar("call")
 
 
@@ -40,7 +41,7 @@ def watched(call: Callable[[], Any], timeout: float = math.inf, name: str = "") 
     >>> watched(lambda: 1 + 1, timeout=60)
     2
     """
-    state, outcome = _Call(), list[tuple[Any, BaseException | None]]()
+    state, outcome = _Call(name), list[tuple[Any, BaseException | None]]()
 
     def run() -> None:
         _current.set(state)
@@ -51,12 +52,12 @@ def watched(call: Callable[[], Any], timeout: float = math.inf, name: str = "") 
         state.over.set()
 
     thread = threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True)
-    _running[name] = state
+    _running[state] = None
     try:
         thread.start()
         state.over.wait(min(timeout, threading.TIMEOUT_MAX))
     finally:
-        _running.pop(name, None)
+        del _running[state]
         if abandoned := not outcome:
             # This ends a loop in Python. A thread that is blocked in a library stays so, at no cost.
             stop = ctypes.py_object(SystemExit)
@@ -71,9 +72,9 @@ def watched(call: Callable[[], Any], timeout: float = math.inf, name: str = "") 
     return value
 
 
-def give_up(names: Iterable[str], seconds: float) -> None:
-    """Give up on those of the calls named that have run in this process for `seconds`."""
-    for state in filter(None, map(_running.get, names)):
+def give_up(name: str, seconds: float, most: int | None = None) -> None:
+    """Give up on the `most` oldest calls of this `name` that have run in this process for `seconds`."""
+    for state in [state for state in list(_running) if state.name == name][:most]:
         if time.monotonic() >= state.started + seconds:
             state.over.set()
 
