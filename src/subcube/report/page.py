@@ -167,6 +167,7 @@ def _effects(model: Model, label: Label | None) -> Iterator[str]:
         caption = f"The change in {found.target} when an input goes {step}, averaged over the other inputs."
         if index == "sobol":
             caption = f"The share of the variance of {found.target} that each input accounts for by itself."
+        caption += "" if found.exact else " The intervals are those of sampling the model, not of fitting it."
         yield _figure("Which inputs matter", caption, partial(plot_terms, found))
     if (found := _index(model, label, index, 2)) is not None:
         caption = f"What a pair adds to {found.target}, beyond its two inputs alone: red more, blue less."

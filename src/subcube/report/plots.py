@@ -65,7 +65,7 @@ def plot_pairs(source: Model | Interactions, top: int = 16, ax: Any = None) -> A
     colours = matplotlib("colors").LinearSegmentedColormap.from_list("signs", [LOWERS, "white", RAISES])
     ax = axes(ax, 4.0)
     mesh = ax.pcolormesh(grid, cmap=colours.with_extremes(bad="#e5e7eb"), vmin=-reach, vmax=reach)
-    labels = [short(found.names[i], 18) for i in shown]
+    labels = [short(found.names[i], 20) for i in shown]
     ax.set_xticks(np.arange(count) + 0.5, labels, rotation=90, **TEXT)
     ax.set_yticks(np.arange(count) + 0.5, labels, **TEXT)
     ax.set_ylim(max(1, count), 0)
