@@ -185,7 +185,7 @@ def queries() -> None:
         return min(np.mean(np.sign(model.predict(test)) != truth.predict(test)) for model in models), spent
 
     def rows() -> Iterator[list[Any]]:
-        for flips, budget in ((0.0, 2048), (0.1, 4096), (0.1, 8192)):
+        for flips, budget in ((0.0, 2048), (0.1, 8192)):
             for name in ("default", "InfluenceTree", "LightGBM"):
                 wrong, spent = np.array([trial(name, seed, budget, flips) for seed in range(100, 110)]).T
                 yield [
