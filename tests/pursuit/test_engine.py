@@ -9,7 +9,7 @@ from benchmarks.fourier import least_squares
 from benchmarks.tasks import noisy, poly
 from subcube.models.bits import BitMatrix
 from subcube.models.link import IDENTITY
-from subcube.pursuit import slabs
+from subcube.pursuit import slabs, strategy
 from subcube.pursuit.engine import Settings, pursue
 from subcube.pursuit.smoother import Smoother
 from tests import naive
@@ -227,3 +227,19 @@ def test_published_variance_by_order(data):
 
     found = [least_squares(table[:, 1:-1], table[:, -1], order) for order in (1, 2, 3, 4)]
     assert found == pytest.approx([0.743, 0.915, 0.958, 0.983], abs=5e-4)
+
+
+@given(st.integers(1, 4), st.integers(0, 2**16))
+def test_a_tiny_truth_table_is_reproduced(inputs, table):
+    X = naive.cube(inputs)
+    y = table >> np.arange(len(X)) & 1
+    assert np.array_equal(sc.FourierClassifier().fit(X, y).predict(X), y)
+    assert np.allclose(fit(X, y).predict(X), y)
+
+
+def test_a_long_dense_table_is_refitted_on_all_its_rows(monkeypatch, rng):
+    monkeypatch.setattr(strategy, "_DENSE_ROWS", 4000)
+    X, values = coins(24_000, 8), rng.normal(size=256)
+    cell = X @ 2 ** np.arange(7, -1, -1)
+    y = values[cell] + rng.normal(0, 0.1, 24_000)
+    assert nmse(fit(X, y).predict(naive.cube(8)), values) < 2e-4  # 4,000 rows could reach only 6e-4

@@ -3,13 +3,15 @@
 import numpy as np
 
 from subcube.kernels.parity import Floats, Words, correlate, disagreements
+from subcube.kernels.similarity import mirror
 from subcube.models.bits import pack
 from subcube.pursuit.rows import Rows, pad
 from subcube.pursuit.terms import Terms, columns
-from subcube.workers import Workers
+from subcube.workers import SERIAL, Workers
 
 _LEVELS_PER_OCTAVE = 2
 _OCTAVES = 14
+_BAND = 256  # columns of a symmetric product that are computed together
 _WORTH_THREADS = 4e7  # words
 
 
@@ -46,11 +48,20 @@ class Design:
 
     def gram(self, left: Words, right: Words) -> Floats:
         """Multiply each pair of columns, with the weights."""
-        if left.size * len(right) < _WORTH_THREADS:
-            products = disagreements(left, right, self.weights)
+        threads = self.threads if left.size * len(right) > _WORTH_THREADS else SERIAL
+        if left is right and len(left) > _BAND:
+            products, starts = np.empty((len(left), len(left))), range(0, len(left), _BAND)
+            bands = threads.map(
+                lambda at: disagreements(left[at:], left[at : at + _BAND], self.weights), starts
+            )
+            for at, band in zip(starts, bands, strict=True):
+                products[at:, at : at + _BAND] = band
+            mirror(products)
+        elif threads.count > 1:
+            parts = np.array_split(left, threads.count)
+            products = np.concatenate(threads.map(disagreements, parts, right, self.weights))
         else:
-            parts = np.array_split(left, self.threads.count)
-            products = np.concatenate(self.threads.map(disagreements, parts, right, self.weights))
+            products = disagreements(left, right, self.weights)
         products *= -2
         products += self.total
         return products

@@ -8,6 +8,7 @@ import numpy as np
 
 from subcube.kernels.parity import Floats, Ints
 from subcube.models.link import IDENTITY, Link
+from subcube.pursuit.losses import miss
 from subcube.pursuit.rows import Rows
 from subcube.pursuit.selection import WorkingSet
 from subcube.pursuit.settings import Settings
@@ -62,22 +63,28 @@ def smooth(rows: Rows, inputs: Ints, settings: Settings) -> Smoothed | None:
     firsts = np.flatnonzero(np.r_[True, np.diff(rows.keys) != 0])
     counts = np.add.reduceat(rows.weights, firsts)
     target = np.add.reduceat(rows.weights * rows.target, firsts) / counts
-    scatter = rows.mean((rows.target - np.repeat(target, np.diff(np.r_[firsts, len(rows)]))) ** 2)
+    sizes = np.diff(np.r_[firsts, len(rows)])
     labels, flags = settings.loss == "logistic", rows.flags[firsts].take(inputs, axis=1)
     links = [PROBABILITY] if labels else candidates(rows.target, settings.link, _WARP_MARGIN)
     if np.ptp(target) == 0:
         return None
     racing = [Smoother(flags, target, counts, link, labels=labels) for link in links]
 
-    def outlook(smoother: Smoother) -> float:
+    def residuals(smoother: Smoother) -> Floats:
         latent = np.r_[smoother.held_out, smoother.latent(smoother.flags[smoother.count :])]
-        squares = (target - smoother.link.apply(latent)) ** 2
-        squares[: smoother.count] *= np.exp(smoother.ascent.freedom / smoother.count)
-        return float(np.average(squares, weights=counts) + scatter)
+        missed = target - smoother.link.apply(latent)
+        missed[: smoother.count] *= np.exp(
+            smoother.ascent.freedom / smoother.count / 2
+        )  # the rates saw these
+        return missed
 
     def standing(smoother: Smoother) -> float:
         # Few rows seldom test extrapolation, where a bounded link is the safer one.
-        return outlook(smoother) * (1 + 12 / (len(target) + 100) * (smoother.link.name in ("none", "log")))
+        unbounded = smoother.link.name in ("none", "log")
+        missed = residuals(smoother)
+        return np.sqrt(miss(missed, counts) * np.average(missed**2, weights=counts)) * (
+            1 + 12 / (len(target) + 100) * unbounded
+        )
 
     for count, steps in schedule(len(target)):
         log.info("smoothing %d rows", count)
@@ -86,7 +93,9 @@ def smooth(rows: Rows, inputs: Ints, settings: Settings) -> Smoothed | None:
         ranked = sorted(((standing(smoother), smoother) for smoother in racing), key=lambda pair: pair[0])
         last = 2 * count >= len(target) - 1
         racing = [s for score, s in ranked[: 1 if last else 2] if score <= (1 + 32 / count) * ranked[0][0]]
-    return Smoothed(racing[0], inputs, outlook(racing[0]))
+    return Smoothed(
+        racing[0], inputs, rows.mean((np.repeat(residuals(racing[0]) - target, sizes) + rows.target) ** 2)
+    )
 
 
 def race(plain: WorkingSet, most: int) -> Link:
@@ -97,7 +106,8 @@ def race(plain: WorkingSet, most: int) -> Link:
 
     def error(link: Link) -> float:
         # Of two fits that predict alike, the smaller has the better link.
-        least = min(miss * len(fit.terms) ** 0.05 for miss, fit in islice(path(plain, link, split, most), 3))
+        fits = islice(path(plain, link, split, min(most, 512)), 3)
+        least = min(missed * len(fit.terms) ** 0.05 for missed, fit in fits)
         return least * (SIMPLER - len(split[1]) ** -0.5 if link == IDENTITY else 1)
 
     return min(candidates(plain.rows.target, "auto"), key=error)

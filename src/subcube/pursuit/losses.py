@@ -17,6 +17,16 @@ RESOLUTION = 1e-8
 """Residuals under this share of the target's spread count as rounding."""
 
 
+def miss(residuals: Floats, weights: Floats) -> float:
+    """Multiply the root mean square of the residuals by their mean size.
+
+    That scales like the squared error, but a few huge rows do not decide it alone.
+    """
+    return float(
+        np.sqrt(np.average(residuals**2, weights=weights)) * np.average(np.abs(residuals), weights=weights)
+    )
+
+
 def inlier_chances(values: Floats, residual: Floats, variance: Floats | float, density: float) -> Floats:
     """Give the chance that each value is not an outlier, which has this `density` anywhere.
 
@@ -64,14 +74,9 @@ class Loss(ABC):
         return self.rows.mean((self.rows.target - self.link.apply(latent)) ** 2)
 
     def miss(self, terms: Terms, coefficients: Floats) -> float:
-        """Judge a fit to other rows: the root mean square times the mean size of its errors on these.
-
-        It scales like the squared error, but a few huge rows do not decide it alone.
-        """
-        latent = self.rows.latent(terms, coefficients)
-        return float(
-            np.sqrt(self.error(latent)) * self.rows.mean(np.abs(self.rows.target - self.link.apply(latent)))
-        )
+        """Judge a fit to other rows by its `miss` on these."""
+        predicted = self.link.apply(self.rows.latent(terms, coefficients))
+        return miss(self.rows.target - predicted, self.rows.weights)
 
     @abstractmethod
     def around(self, latent: Floats, size: int) -> Local:

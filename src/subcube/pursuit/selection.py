@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from subcube.kernels.parity import Floats, Ints, correlate
@@ -124,11 +125,13 @@ class WorkingSet:
         self.prior_variances = np.r_[np.inf, variances(self.terms, self.usual, squares)[1:]]
         return gain
 
-    def adopt(self, terms: Terms, coefficients: Floats, prior_variances: Floats) -> "WorkingSet":
+    def adopt(
+        self, terms: Terms, coefficients: Floats, prior_variances: Floats, steps: int = 3
+    ) -> "WorkingSet":
         """Take over a fit to other rows, and refit it to these."""
         self.terms, self.coefficients, self.prior_variances = terms, coefficients.copy(), prior_variances
         self.latent = self.rows.latent(terms, coefficients)
-        self.settle(3, 1.0)
+        self.settle(steps, 1.0)
         return self
 
     def settle(self, steps: int = 30, tolerance: float = 0.01) -> None:
@@ -227,9 +230,17 @@ class WorkingSet:
         """Give what each term but the constant adds to the log likelihood."""
         return (self.coefficients**2 / (2 * np.abs(self.covariance.diagonal())))[1:]
 
-    def beyond_doubt(self) -> Terms:
-        """List the terms that any large part of the rows would have chosen as well."""
-        return self.terms[1:][self.gains() > 2 * self.costs + 12]
+    def orphans(self) -> NDArray[np.bool_]:
+        """Tell which terms, after the constant, have no parent in the model."""
+        return np.asarray(self.prior.lookup(self.prior.parents, self.prior.keys)[1:] == 0)
+
+    def sure(self) -> NDArray[np.bool_]:
+        """Tell which terms, after the constant, any large part of the rows would have chosen as well."""
+        return self.gains() > 2 * self.costs + 12
+
+    def sure_terms(self) -> Terms:
+        """List the terms that are `sure`."""
+        return self.terms[1:][self.sure()]
 
     def outlook(self) -> float:
         """Estimate the mean squared error on new rows, counting as luck what the marginal terms gained."""

@@ -22,12 +22,24 @@ from subcube.pursuit.selection import WorkingSet
 from subcube.pursuit.settings import Settings
 from subcube.pursuit.terms import Terms
 from subcube.pursuit.thicken import thicken
+from subcube.pursuit.truth_table import truth_table
 from subcube.workers import Workers
 
 MAX_TERMS = 2048
 _SMOOTHED_ROWS = 2500
 _SMOOTHED_INPUTS = 256
+_DENSE_ROWS = 2**15
 _ORPHANS = 0.3  # the share of a fit in terms without parents, above which heredity is the wrong prior
+
+
+def _has_rare_peaks(rows: Rows) -> bool:
+    """Tell whether a few rows hold most of the variance while most inputs are rare, as levels are.
+
+    The smoother has two parameters for each input, and would spend them on memorising those rows.
+    """
+    squares, shares = np.sort((rows.target - np.median(rows.target)) ** 2), rows.flags.mean(axis=0)
+    peaked = squares[-len(rows) // 20 :].sum() > 0.7 * squares.sum()
+    return bool(peaked and len(rows) >= 400 and np.median(np.minimum(shares, 1 - shares)) < 0.1)
 
 
 @dataclass(eq=False)
@@ -80,8 +92,12 @@ class Strategy:
     def _smoothed(self, sparse: WorkingSet) -> Found | WorkingSet:
         """Give the smoother's polynomial if it promises more than selection does, and else the selection."""
         rows, squares = sparse.rows, sparse.coefficients[1:] ** 2
-        orphans = sparse.prior.lookup(sparse.prior.parents, sparse.prior.keys)[1:] == 0
-        if squares @ orphans > _ORPHANS * squares.sum() and sparse.outlook() < sparse.loss.spread**2 / 2:
+        if _has_rare_peaks(rows):
+            return sparse
+        if (
+            squares @ sparse.orphans() > _ORPHANS * squares.sum()
+            and sparse.outlook() < sparse.loss.spread**2 / 2
+        ):
             return sparse
         if not (smoothed := smooth(rows, sparse.leading_inputs(_SMOOTHED_INPUTS), self.settings)):
             return sparse
@@ -89,7 +105,7 @@ class Strategy:
 
         def wins(rival: WorkingSet) -> bool:
             # Each is flattered by its choices (terms, or rates), and "no term" takes more to overrule.
-            doubtful = len(rival.terms) - 1 - len(rival.beyond_doubt())
+            doubtful = np.count_nonzero(~rival.sure())
             handicap = 4 * doubtful - smoothed.smoother.ascent.freedom / 2 - 9 * (len(rival.terms) == 1)
             return bool(rival.outlook() * np.exp(handicap / len(rows)) <= smoothed.outlook)
 
@@ -102,7 +118,7 @@ class Strategy:
             )
             if wins(
                 linked.grow(
-                    min(32, self.most_at_first), sparse.beyond_doubt()[:16], scan=rows.inputs <= 64, rounds=8
+                    min(32, self.most_at_first), sparse.sure_terms()[:16], scan=rows.inputs <= 64, rounds=8
                 )
             ):
                 return (
@@ -114,21 +130,37 @@ class Strategy:
 
     def search(self) -> Found:
         """Find the terms, their coefficients and the link."""
-        settings, sparse = self.settings, self._without_outliers()
+        if found := truth_table(self._loss(self.rows), self.settings):
+            return found
+        sparse = self._without_outliers()
         if sparse.exact or sparse.rows.inputs == 0:
             return sparse.found()
         if self.smooths:
             if isinstance(outcome := self._smoothed(sparse), Found):
                 return outcome
             sparse = outcome
-        chooses = settings.link == "auto" and sparse.loss.link == IDENTITY
-        if chooses and (link := race(sparse, min(self.most, 512))) != IDENTITY:
-            sparse = self._select(self._loss(sparse.rows, link), sparse.beyond_doubt())
-        if len(sparse.terms) >= self.most_at_first:
+        chooses = self.settings.link == "auto" and sparse.loss.link == IDENTITY
+        if chooses and (link := race(sparse, self.most)) != IDENTITY:
+            sparse = self._select(self._loss(sparse.rows, link), sparse.sure_terms())
+        if len(sparse.terms) < 0.75 * self.most_at_first or len(sparse.rows) <= _DENSE_ROWS:
+            return self._finish(sparse)
+        # More rows than this hardly change which of a dense function's terms are the largest.
+        sample = WorkingSet(
+            replace(sparse.loss, rows=sparse.rows.take(slice(_DENSE_ROWS))), self.settings, self.workers
+        )
+        found = self._finish(sample.adopt(sparse.terms, sparse.coefficients, sparse.prior_variances))
+        whole = WorkingSet(replace(found.loss, rows=sparse.rows), self.settings, self.workers)
+        whole.adopt(found.terms, found.coefficients, found.prior_variances, steps=2)
+        if found.terms is sample.terms and len(found.terms) < self.most_significant / 2:
+            whole.grow(self.most_significant)  # it was not dense after all
+        return whole.found()
+
+    def _finish(self, sparse: WorkingSet) -> Found:
+        if len(sparse.terms) >= 0.75 * self.most_at_first:
             sparse.grow(self.most_significant)
         if isinstance(sparse.loss, Absolute):
             sparse.loss = replace(sparse.loss, rounding=1e-3)
             sparse.settle(100, 1e-6)
-        elif settings.smoothing and not sparse.exact:
+        elif self.settings.smoothing and not sparse.exact:
             return thicken(sparse, self.most)
         return sparse.found()

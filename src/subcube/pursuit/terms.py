@@ -61,3 +61,8 @@ def columns(terms: Terms, words: Words, valid: Words) -> Words:
 def top(scores: NDArray[np.float64], count: int) -> NDArray[np.int64]:
     """Give the positions of the `count` highest scores, in no particular order."""
     return np.arange(len(scores)) if len(scores) <= count else np.argpartition(-scores, count)[:count]
+
+
+def from_masks(masks: NDArray[np.int64], inputs: int) -> Terms:
+    """Make the array form of terms given as the set bits of integers."""
+    return stack(NO_TERMS, np.where(masks[:, None] >> np.arange(inputs) & 1, np.arange(inputs), -1))

@@ -32,6 +32,7 @@ _WORTH = 0.02  # the least that a term may add to the fit, in units of the noise
 _NEGLIGIBLE = 1e-4  # the share of the variance that a thousand terms must explain at least
 _WORTH_OF_LABELS = 0.001  # labels that are all predicted rightly leave little for any term to gain
 _AVERAGED_ROUNDS = 7
+_MANY_ROWS = 3000  # from which no single row makes a term look sure
 _TAILS = 3  # degrees of freedom of the prior
 _PROGRESS = 0.985  # a round must leave no more than this share of the held-out error
 
@@ -148,9 +149,11 @@ def path(
 ) -> Iterator[tuple[float, Thick]]:
     """Yield ever larger fits to the first part of the rows, each with its `Loss.miss` on the second."""
     training, testing = (replace(sparse.loss, rows=rows, link=link) for rows in split)
-    # Marginal terms owe something to the rows held out, so they must be found again without them.
-    plain = WorkingSet(training, sparse.settings, sparse.workers)
-    plain.grow(min(most, len(sparse.terms) + 32), sparse.beyond_doubt(), scan=False, rounds=6)
+    # Terms owe something to the rows held out, so all that growth can reach is found again without them.
+    plain, start = WorkingSet(training, sparse.settings, sparse.workers), sparse.sure()
+    if len(sparse.rows) < _MANY_ROWS:
+        start &= sparse.orphans()
+    plain.grow(min(most, len(sparse.terms) + 32), sparse.terms[1:][start], scan=False, rounds=10)
     strength = _LABEL_STRENGTH if isinstance(training, Logistic) else _STRENGTH
     doubts = np.abs(plain.covariance.diagonal())
     fit = Thick(plain.terms, plain.coefficients, doubts, plain.prior_variances, strength, len(plain.terms))
