@@ -60,11 +60,11 @@ class _Run:
         self.quick: Polynomial | None = None
         self.unexplained = 0.0
 
-    def sparse(self) -> Model | None:
+    def sparse(self, attempt: int = 0) -> Model | None:
         oracle = self.oracle
         if not oracle.domain.is_cube:
             return None
-        exact = Interpolation(oracle, np.random.default_rng([self.settings.seed, 2]))
+        exact = Interpolation(oracle, np.random.default_rng([self.settings.seed, 2 + attempt]))
         first = oracle.known
         sparse = exact.probe(min(_LARGEST_PROBE, (first + oracle.remaining) // _PROBE_SHARE))
         self.designs.append(slice(first, oracle.known))
@@ -74,10 +74,14 @@ class _Run:
         rows = 16 + 1.5 * exact.terms * exact.code.width
         if exact.terms <= _FEW_TERMS and rows < exact.cost and (model := self.rounds(oracle.known + rows)):
             return model
-        if exact.cost > 1.3 * oracle.remaining:
+        if (cost := exact.cost) > 1.3 * oracle.remaining:
             return None
         self.start = model = exact.finish()
-        return model if self.confirm(model) else None
+        if self.confirm(model):
+            return model
+        # Terms that cancel can defeat one hash, and seldom two. Labels cancel under every hash.
+        unlucky = not oracle.failed and verdict.two_values(oracle.history()[1]) is None
+        return self.sparse(attempt + 1) if unlucky and attempt == 0 and cost < oracle.remaining else None
 
     def rounds(self, until: float) -> Model | None:
         oracle = self.oracle
@@ -98,7 +102,8 @@ class _Run:
         # Where pursuit has been misled by aliases, it may refit the terms that are left but add none.
         settings = replace(self.settings, deadline=0.0, smoothing=False) if self.aliased else self.settings
         fit = partial(fit_rows, settings=settings, workers=self.workers)
-        model = (self.quick and self.rival.better(self.quick, fit)) or fit(data, start=self.start.terms)
+        tree = self.rival.better(self.quick, fit) if self.quick and self._may_be_tree(self.quick) else None
+        model = tree or fit(data, start=self.start.terms)
         if data.bits.rows == self.oracle.domain.size <= _LARGEST_TABLE:
             # With every value in hand, only a small model plus noise is a better account than the values.
             denoised = 4 * model.size <= data.bits.rows and self.unexplained < 0.7
@@ -115,6 +120,17 @@ class _Run:
             return False
         oracle.ask(oracle.fresh(_CHALLENGES, self.rng))
         return verdict.explains(model, oracle)
+
+    def _may_be_tree(self, model: Polynomial) -> bool:
+        """Rule out a good fit of many terms that lack their parts, which a tree's terms seldom do."""
+        if self.unexplained > 0.3 or model.size < 32:
+            return True
+        squares = {term: value**2 for term, value in model.terms.items() if term}
+        orphans = (
+            t for t in squares if len(t) > 2 and not any(t[:k] + t[k + 1 :] in squares for k in range(len(t)))
+        )
+        few_values = 4 * len(np.unique(self.oracle.history()[1])) <= self.oracle.known
+        return few_values or sum(squares[term] for term in orphans) < 0.3 * sum(squares.values())
 
     def _ask(self, count: int) -> None:
         oracle = self.oracle

@@ -214,7 +214,9 @@ class Interpolation:
         if count > _MOST_UNKNOWNS:
             raise _Stuck
         useful = len(np.unique(_signs(points, self.signatures[unknown]), axis=1).T) if len(points) else 0
-        more = count - useful + (max(2, 7 - count // 6) if not useful else 1)
+        # Few unknowns, or points that crowd a small subspace, let a wrong solution pass more spare rows.
+        spare = 1 if useful else max(3, 7 - count // 6, min(16, count**2 >> self.depth + 1))
+        more = count - useful + spare
         for attempt in range(12 + count // 8):
             if len(points) + more > 0.7 * 2**self.depth:
                 return self._transform()
