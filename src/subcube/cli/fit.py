@@ -1,5 +1,7 @@
 """`subcube fit`."""
 
+import ctypes
+import sys
 from typing import Any
 
 import click
@@ -21,6 +23,12 @@ sheet_option = click.option("--sheet", metavar="NAME", help="The sheet of a work
 
 def _columns(name: str, text: str, *names: str) -> Any:
     return click.option(name, *names, metavar="COLUMN", multiple=True, help=f"{text} May be repeated.")
+
+
+def _trim_heap() -> None:
+    """Have glibc give back what the threads that read the table have freed, which the fit cannot reuse."""
+    if sys.platform == "linux":
+        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
 
 
 @click.command()
@@ -85,6 +93,7 @@ def fit(path: str, target: str | None, kind: str, output: str | None, as_json: b
     reading = {name: given[name] for name in ("task", "categories", "keep", "drop_incomplete", "seed")}
     prepared = prepare(table.without(given["ignore"]), target, workers=workers, **reading)
     del table  # the bits are a fraction of its size
+    _trim_heap()
     say(str(prepared), err=as_json)
     model = fit_table(prepared, kind, seed=given["seed"], workers=workers, **options)
     if output:

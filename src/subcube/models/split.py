@@ -38,7 +38,7 @@ def replicates(bits: BitMatrix, seed: int = 0, exact: Iterable[NDArray[Any]] = (
     prints = fingerprints(bits, seed)
     for numbers in exact:
         prints += _scrambled((numbers.astype(np.float64) + 0.0).view(np.uint64))
-    # `np.unique` would hold five more arrays of this length.
+    del bits  # it may be a copy; and `np.unique` would hold five more arrays of this length
     order = prints.argsort()
     prints.sort()
     rises = prints[1:] != prints[:-1]

@@ -11,7 +11,6 @@ from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from functools import partial
-from itertools import cycle
 from typing import Any
 
 import cloudpickle
@@ -118,40 +117,31 @@ class DaskJob(Job):
             self._warned = True
             log.warning("The cluster has no workers. Waiting for one.")
 
-    def _send(self, orders: list[Order], worker: str | None = None) -> list[Any]:
+    def _send(self, orders: list[Order]) -> list[Any]:
         # Never named by content, or a repeated measurement would be answered from the first.
         keys = [f"subcube-{uuid.uuid4().hex}" for _ in orders]
-        options = {"workers": [worker], "allow_other_workers": True} if worker else self._options
-        return self.client.map(Order.run, orders, key=keys, pure=False, **options)
+        return self.client.map(Order.run, orders, key=keys, pure=False, **self._options)
 
     def _submit(self, items: Sequence[Any], brief: bool) -> list[Task]:
         _client(self.executor)
         self._looked = time.monotonic()
         self._staffed = self._looked if self._staffed < math.inf else math.inf
         tasks = [Task() for _ in items]
-        for worker, groups in self._grouped(len(items), brief).items():
-            pickled = ([cloudpickle.dumps(items[place]) for place in group] for group in groups)
-            orders = [Order(uuid.uuid4().hex, each, self._parcel, self._ledger) for each in pickled]
-            for group, order, future in zip(groups, orders, self._send(orders, worker), strict=True):
-                followed = run_coroutine_threadsafe(
-                    self._follow(order, future, worker), self.client.loop.asyncio_loop
-                )
-                self._orders.update((tasks[place], (order.name, followed)) for place in group)
-                followed.add_done_callback(partial(_settle, [tasks[place] for place in group]))
+        step = self._order_count(len(items), brief)
+        pickled = list(map(cloudpickle.dumps, items))
+        orders = [Order(uuid.uuid4().hex, pickled[k::step], self._parcel, self._ledger) for k in range(step)]
+        for k, (order, future) in enumerate(zip(orders, self._send(orders), strict=True)):
+            followed = run_coroutine_threadsafe(self._follow(order, future), self.client.loop.asyncio_loop)
+            self._orders.update(dict.fromkeys(tasks[k::step], (order.name, followed)))
+            followed.add_done_callback(partial(_settle, tasks[k::step]))
         return tasks
 
-    def _grouped(self, count: int, brief: bool) -> dict[str | None, list[list[int]]]:
-        """Give each item a task of its own, or, if that would take long beside them, each worker one task."""
-        threads = _threads(self.executor) if brief and not self._options else {}
-        if max(threads.values(), default=1) == 1:
-            return {None: [[place] for place in range(count)]}
-        slots = sorted(((k + 0.5) / n, worker) for worker, n in threads.items() for k in range(n))
-        groups: dict[str | None, list[list[int]]] = {}
-        for place, (_, worker) in zip(range(count), cycle(slots)):
-            groups.setdefault(worker, [[]])[0].append(place)
-        return groups
+    def _order_count(self, items: int, brief: bool) -> int:
+        """Give each item a Dask task or, if scheduling those would take long beside them, each worker one."""
+        threads = list(_threads(self.executor).values()) if brief and not self._options else []
+        return min(items, len(threads)) if len(set(threads)) == 1 and threads[0] > 1 else items
 
-    async def _follow(self, order: Order, future: Any, worker: str | None) -> list[bytes]:
+    async def _follow(self, order: Order, future: Any) -> list[bytes]:
         sent = time.monotonic()
         while True:
             try:
@@ -175,7 +165,7 @@ class DaskJob(Job):
                 await asyncio.shield(last)
             elif reply is not None:
                 return reply
-            sent, [future] = time.monotonic(), self._send([order], worker)
+            sent, [future] = time.monotonic(), self._send([order])
 
     async def _deliver(self, lacking: Lacking) -> float:
         parts = {name: bytes(self._parts[name]) for name in lacking.parts}
