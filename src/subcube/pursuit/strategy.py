@@ -151,7 +151,7 @@ class Strategy:
         found = self._finish(sample.adopt(sparse.terms, sparse.coefficients, sparse.prior_variances))
         whole = WorkingSet(replace(found.loss, rows=sparse.rows), self.settings, self.workers)
         whole.adopt(found.terms, found.coefficients, found.prior_variances, steps=2)
-        if found.terms is sample.terms and len(found.terms) < self.most_significant / 2:
+        if found.terms is sample.terms and len(found.terms) < 2 * self.most_at_first:
             whole.grow(self.most_significant)  # it was not dense after all
         return whole.found()
 

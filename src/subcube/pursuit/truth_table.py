@@ -1,4 +1,4 @@
-"""A tiny, complete truth table: too few rows for any term to be significant, and no doubt about the function."""
+"""A tiny, complete truth table: no term can be significant, yet the function is not in doubt."""
 
 import numpy as np
 
