@@ -14,7 +14,7 @@ from subcube.pursuit.losses import Imitation, Loss
 from subcube.pursuit.rows import Rows, fingerprints
 from subcube.pursuit.selection import WorkingSet
 
-_TOLERANCE = 0.025  # a term stays if it explains this share of what one row can tell apart
+_TOLERANCE = 0.015  # a term stays if it explains this share of what one row can tell apart
 
 
 def _likely_rows(rows: Rows, seed: int) -> tuple[NDArray[np.bool_], Floats]:

@@ -21,12 +21,12 @@ from subcube.pursuit.selection import inverse
 _MOST_STEPS = 12
 _FIRST_ROWS = 384
 _MEAN_VARIANCE = 4.0
-_RATE_SPREAD, _TILT_SPREAD = 1.2, 0.6  # prior deviations of a log rate about their mean, and of a tilt
+_RATE_SPREAD, _TILT_SPREAD = 1.05, 0.42  # prior deviations of a log rate about their mean, and of a tilt
 _SHARED = {  # prior mean and precision of the logs of the parameters that belong to no input
     "signal": (0.5, 0.2),
     "latent noise": (-4.0, 0.05),
     "output noise": (-5.0, 0.05),
-    "roughness": (-3.0, 1.0),
+    "roughness": (-2.2, 1.0),
 }
 _NIBBLE = (np.arange(16)[:, None] >> np.arange(4)) & 1
 _FLIPS = np.arange(16)[:, None] ^ np.arange(16)
