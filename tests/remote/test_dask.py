@@ -101,12 +101,11 @@ def dying():
 def test_the_model_is_the_same_on_any_number_of_workers(started, small_tasks):
     X, y = table()
     under = sc.TreeDistribution([3, 17, -1, -1, -1], [0.25, 0.25, 0.5], inputs=48)
-    ridge, linear = Ridge(), sc.learners.LowDegree(1)
+    linear = sc.learners.LowDegree(1)
     jobs = [
         lambda executor: learned(black_box(), executor).model,
         lambda executor: sc.FourierRegressor(executor=executor).fit(X, y).model_,
         lambda executor: sc.OptimalTreeRegressor(5, executor=executor).fit(X[:, :7], X[:, :7] @ y[:7]).model_,
-        lambda executor: sc.LiftedRegressor(ridge, under, executor=executor).fit(X, y).predict(X).tolist(),
         lambda executor: sc.LiftedRegressor(linear, under, executor=executor).fit(X, y).model_,
     ]
     local = [job(None) for job in jobs]
@@ -117,6 +116,16 @@ def test_the_model_is_the_same_on_any_number_of_workers(started, small_tasks):
             before = tasks_run(started)
             assert job(started) == expected
             assert tasks_run(started) > before
+
+
+def test_another_librarys_estimator_is_lifted_on_the_workers(client):
+    X, y = table()
+    under, before = sc.TreeDistribution([3, -1, -1], [0.5, 0.5], inputs=48), tasks_run(client)
+    spread_out, local = (
+        sc.LiftedRegressor(Ridge(), under, executor=each).fit(X, y) for each in (client, None)
+    )
+    np.testing.assert_array_equal(spread_out.predict(X), local.predict(X))
+    assert tasks_run(client) > before
 
 
 def test_everything_listens_on_loopback_and_the_library_on_nothing(client):

@@ -19,6 +19,7 @@ PATIENCE = 30.0
 """The fewest seconds after which a call on a cluster counts as hung, if no timeout says otherwise."""
 
 _TIMES_THE_SLOWEST = 50
+_MOST_AVERAGED = 5  # rows, since a call of one may take as long as a call of many
 _WAVES, _LEAST_TASKS = 4, 32
 _BRIEF = 2.0  # seconds, below which a round is sent in as few tasks as will fill the workers
 _SHOWN = 3
@@ -78,7 +79,7 @@ class Spreader:
             try:
                 answer = self.job.result(task)
                 if take(batch, answer.value):
-                    self._slowest = max(self._slowest, answer.seconds)
+                    self._slowest = max(self._slowest, answer.seconds / min(len(batch), _MOST_AVERAGED))
                     self._seconds, self._answered = (
                         self._seconds + answer.seconds,
                         self._answered + len(batch),
