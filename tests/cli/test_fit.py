@@ -244,3 +244,13 @@ def test_the_poelwijk_workbook_is_its_csv(data, ignore):
     assert np.array_equal(book.data.bits.words, text.data.bits.words)
     assert np.array_equal(book.held, text.held)
     assert book.data.target == pytest.approx(text.data.target, abs=1e-9)
+
+
+def test_an_error_spells_out_control_characters(run):
+    result = run("fit", "-", "--target", "y", input="a\x07b,y\n" + "1,2\n1,3\n" * 9)
+    assert result.exit_code == 2 and "a\\x07b" in result.stderr and "\x07" not in result.stderr
+
+
+def test_an_output_name_that_is_too_long_is_bad_input(run, tmp_path, table):
+    result = run("fit", table, "--target", "y", "-o", tmp_path / ("m" * 300))
+    assert result.exit_code == 2 and "Cannot write" in result.stderr

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from subcube.errors import SubcubeError
-from subcube.files import PathLike
+from subcube.files import PathLike, read_text
 
 Clause = tuple[int, ...]
 """Literals of which one at least holds: v if variable v, counted from 1, is on, and -v if it is off."""
@@ -41,21 +40,13 @@ class Formula:
 
 def read_dimacs(path: PathLike) -> Formula:
     """Read a DIMACS CNF file. A comment ``c 3 NAME`` names variable 3, as feature-model tools write it."""
-    try:
-        with Path(path).open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise SubcubeError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeError as error:
-        raise SubcubeError(f"{path} is not UTF-8 text: save it as UTF-8.") from error
-    if len(text) > MAX_BYTES:
-        raise SubcubeError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB for a DIMACS file.")
+    text = read_text(path, MAX_BYTES, "a DIMACS file")
 
     header: re.Match[str] | None = None
     names: dict[int, str] = {}
     clauses: list[Clause] = []
     literals: list[int] = []
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1):
         if line == "%":  # the end mark of the SATLIB collection
             break
         if not line or line[0] == "c":

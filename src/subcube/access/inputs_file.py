@@ -3,13 +3,12 @@
 import contextlib
 import math
 import re
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from subcube.errors import SubcubeError
-from subcube.files import PathLike
+from subcube.files import PathLike, read_text
 from subcube.models.base import Label
 
 MAX_BYTES = 2**24
@@ -52,16 +51,7 @@ def _lines(text: str, path: PathLike) -> dict[str, list[Label]]:
 
 def read_inputs(path: PathLike) -> list[str] | dict[str, list[Label]]:
     """Read lines of ``name`` or ``name: level, level``, or JSON: a list of names, or names to levels."""
-    try:
-        with Path(path).open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        text = content.decode("utf-8-sig")
-    except OSError as error:
-        raise SubcubeError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise SubcubeError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    if len(content) > MAX_BYTES:
-        raise SubcubeError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB for a list of inputs.")
+    text = read_text(path, MAX_BYTES, "a list of inputs")
     if not text.lstrip().startswith(("[", "{")):
         return _lines(text, path)
     try:

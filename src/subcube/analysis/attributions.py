@@ -15,6 +15,7 @@ from subcube.analysis.indices import Table, named
 from subcube.errors import SubcubeError
 from subcube.models import markup
 from subcube.models.bits import Term
+from subcube.options import one_of
 
 
 def by_set(tables: list[Table], positions: int) -> dict[Term, float]:
@@ -119,8 +120,7 @@ class Interactions(Mapping[Term, float]):
 
     def to_frame(self, library: str = "pandas") -> Any:
         """Make a data frame of pandas or Polars: `inputs`, `order`, `value` and `error`, largest first."""
-        if library not in ("pandas", "polars"):
-            raise SubcubeError(f"`library` must be 'pandas' or 'polars', not {library!r}.")
+        one_of("library", library, ("pandas", "polars"))
         terms = self.largest()
         columns = {
             "inputs": self.name,

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from subcube.access.oracle import whole_number
 from subcube.analysis import dense
 from subcube.analysis.attributions import Interactions, by_set
 from subcube.analysis.contrasts import Contrasts
@@ -16,6 +15,7 @@ from subcube.analysis.response import Response, response
 from subcube.analysis.sampled import BATCHES, Sampler
 from subcube.kernels.parity import Floats
 from subcube.models.base import Label, Model
+from subcube.options import whole_number
 
 MAX_TABULATED = 2**20
 

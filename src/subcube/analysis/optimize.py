@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from subcube.access.oracle import whole_number
+from subcube import options
 from subcube.analysis.anneal import anneal
 from subcube.analysis.players import Players
 from subcube.analysis.response import Response, response
@@ -109,13 +109,11 @@ def optimize(
     >>> optimize(model, "min").input.tolist()
     [False, False]
     """
-    if goal not in ("max", "min"):
-        raise SubcubeError(f"`goal` must be 'max' or 'min', not {goal!r}.")
-    if time_limit is not None and not (isinstance(time_limit, int | float | np.number) and time_limit > 0):
-        raise SubcubeError(f"`time_limit` must be a positive number of seconds, not {time_limit!r}.")
-    function, sign, top = response(model, label), 1 if goal == "max" else -1, whole_number("top", top)
+    options.one_of("goal", goal, ("max", "min"))
+    seconds = options.seconds("time_limit", time_limit)
+    function, sign, top = response(model, label), 1 if goal == "max" else -1, options.whole_number("top", top)
     players, validity = Players(model.encoding), Validity(model, constraints, extrapolate)
-    size, seconds = players.combinations(players.of(function.used | validity.bits)), time_limit or np.inf
+    size = players.combinations(players.of(function.used | validity.bits))
     rows: Rows = []
     bound, listable = np.inf, size <= MAX_ENUMERATED
     if size > _AT_ONCE and not (listable and any(piece.terms is None for piece in function.pieces)):

@@ -15,6 +15,7 @@ from subcube.models.link import IDENTITY, Link
 from subcube.models.polynomial import Polynomial
 from subcube.models.splits import Path
 from subcube.models.tree import Tree
+from subcube.options import one_of
 
 
 class Piece(NamedTuple):
@@ -56,8 +57,7 @@ def response(model: Model, label: Label | None = None, scale: str = "output") ->
         hint = " Give its `model_`." if hasattr(model, "model_") else ""
         hint = " Give its `model`." if hasattr(model, "model") else hint
         raise SubcubeError(f"This needs a polynomial or a tree, not a {type(model).__name__}.{hint}")
-    if scale not in ("output", "latent"):
-        raise SubcubeError(f"`scale` must be 'output' or 'latent', not {scale!r}.")
+    one_of("scale", scale, ("output", "latent"))
     classes = getattr(model, "classes", None)
     name = model.summary.target if model.summary else "output" if classes is None else "class"
     evaluate: Any = model.evaluate

@@ -23,7 +23,8 @@ from subcube.models.encoding import Encoding
 from subcube.models.limits import MAX_BITS, within
 from subcube.models.result import Status
 from subcube.models.splits import MAX_DEPTH, Splits
-from subcube.workers import ALL_CORES, Workers
+from subcube.options import fraction, seconds, whole_number
+from subcube.workers import Workers
 
 METHODS = ("exact", "monotone", "infest", "greedy-exact", "greedy-monotone", "greedy-infest")
 
@@ -85,12 +86,12 @@ def decompose(
     >>> result.model.size, result.uniform, result.model.total_variation(truth) < 0.05
     (2, True, True)
     """
-    _check_options(max_depth, budget, method, eps, delta, time_limit)
+    _check_options(max_depth, budget, method, eps, delta)
     try:
         rng = np.random.default_rng(seed)
     except (TypeError, ValueError):
         raise SubcubeError(f"seed must be a whole number, 0 or more, not {seed!r}.") from None
-    deadline = math.inf if time_limit is None else time.monotonic() + time_limit
+    deadline = time.monotonic() + seconds("time_limit", time_limit)
     job = _Job(max_depth, method, eps, delta, rng, deadline, Workers(n_jobs, executor))
     source = rows_or_sampler
     if isinstance(source, Constraints) and inputs is not None:
@@ -107,28 +108,16 @@ def decompose(
     return job.of_sampler(source, encoding, budget)
 
 
-def decompose_bits(
-    bits: BitMatrix, encoding: Encoding, *, seed: Any = 0, workers: Workers = ALL_CORES
-) -> Decomposition:
-    """Do what `decompose` does by default, for rows that are already encoded."""
-    return _Job(None, None, 0.05, 0.05, np.random.default_rng(seed), math.inf, workers).of_rows(
-        bits, encoding
-    )
-
-
-def _check_options(max_depth: Any, budget: Any, method: Any, eps: Any, delta: Any, time_limit: Any) -> None:
+def _check_options(max_depth: Any, budget: Any, method: Any, eps: Any, delta: Any) -> None:
     for name, value, least in (("max_depth", max_depth, 0), ("budget", budget, 1)):
-        if value is not None and not (isinstance(value, int | np.integer) and value >= least):
-            raise SubcubeError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+        if value is not None:
+            whole_number(name, value, least)
     if method is not None and method not in METHODS:
         raise SubcubeError(
             f"There is no method {method!r}. Leave it out, or choose from {', '.join(METHODS)}."
         )
-    for name, value in (("eps", eps), ("delta", delta)):
-        if not (isinstance(value, int | float | np.number) and 1e-12 <= value < 1):
-            raise SubcubeError(f"{name} must lie between 0 and 1, not {value!r}.")
-    if time_limit is not None and not (isinstance(time_limit, int | float | np.number) and time_limit > 0):
-        raise SubcubeError(f"time_limit must be a positive number of seconds, not {time_limit!r}.")
+    fraction("eps", eps)
+    fraction("delta", delta)
 
 
 def _is_count(inputs: Any, count: int) -> bool:
@@ -211,7 +200,7 @@ class _Job:
             model, spent, status, min(1.0, float(left) / 2), _METRIC, uniform=bool(left < 1e-9)
         )
 
-    def of_rows(self, bits: BitMatrix, encoding: Encoding, budget: int | None = None) -> Decomposition:
+    def of_rows(self, bits: BitMatrix, encoding: Encoding, budget: int | None) -> Decomposition:
         if not bits.rows or not bits.inputs:
             raise SubcubeError(f"There is nothing to learn from {bits.rows} rows of {bits.inputs} inputs.")
         if self.estimator == "infest":

@@ -8,7 +8,7 @@ import numpy as np
 
 from subcube.access.calls import Function
 from subcube.access.domain import Domain, Inputs
-from subcube.access.oracle import Oracle, whole_number
+from subcube.access.oracle import Oracle
 from subcube.analysis import dense
 from subcube.analysis.attributions import Interactions
 from subcube.analysis.contrasts import Contrasts
@@ -22,6 +22,7 @@ from subcube.analysis.interactions import collect, finish
 from subcube.analysis.players import Players
 from subcube.errors import SubcubeError
 from subcube.files import PathLike
+from subcube.options import whole_number
 
 log = logging.getLogger(__name__)
 

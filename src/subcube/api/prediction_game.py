@@ -7,10 +7,10 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import ArrayLike
 
-from subcube.access.oracle import whole_number
 from subcube.errors import SubcubeError
 from subcube.kernels.parity import Floats
 from subcube.models.bits import as_bools
+from subcube.options import whole_number
 
 _CELLS = 2**22  # handed to the estimator at once
 

@@ -7,11 +7,11 @@ from numbers import Real
 
 import numpy as np
 
-from subcube.access.oracle import whole_number
 from subcube.errors import SubcubeError
 from subcube.models.dataset import Dataset
 from subcube.models.split import replicates
 from subcube.models.tree import Tree
+from subcube.options import whole_number
 from subcube.search.driver import Found, search
 from subcube.search.fitting import fill, losses, objective_of
 from subcube.workers import Workers

@@ -11,25 +11,23 @@ from typing import Any
 import click
 
 from subcube.cli.cluster import cluster_option, connected
+from subcube.cli.options import COUNT, SECONDS, seed_option
 from subcube.errors import SubcubeError
-
-_COUNT = click.IntRange(min=1)
-_SECONDS = click.FloatRange(min=0, min_open=True)
 
 _OPTIONS = [
     click.option("--command", metavar="CMD", help="A shell command whose last line of output is a number."),
     click.option("--function", metavar="MODULE:NAME", help="A Python function of a batch of rows."),
     click.option("--inputs", metavar="FILE", help="One input a line: `name`, or `name: level, level`."),
-    click.option("--budget", type=_COUNT, help="The most queries to make."),
+    click.option("--budget", type=COUNT, help="The most queries to make."),
     click.option("--journal", metavar="FILE", help="Keep every answer here, and resume from it."),
-    click.option("--jobs", type=_COUNT, default=1, show_default=True, help="Queries to run at once."),
+    click.option("--jobs", type=COUNT, default=1, show_default=True, help="Queries to run at once."),
     cluster_option,
-    click.option("--repeats", type=_COUNT, default=1, help="Measure each input this often; use the median."),
-    click.option("--timeout", type=_SECONDS, help="Seconds after which one query counts as failed."),
+    click.option("--repeats", type=COUNT, default=1, help="Measure each input this often; use the median."),
+    click.option("--timeout", type=SECONDS, help="Seconds after which one query counts as failed."),
     click.option("--wall-time", is_flag=True, help="Take the seconds that a command runs as its value."),
-    click.option("--time-limit", type=_SECONDS, help="Seconds for the whole run."),
-    click.option("--batch-size", type=_COUNT, default=256, help="The most rows in one call of --function."),
-    click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True),
+    click.option("--time-limit", type=SECONDS, help="Seconds for the whole run."),
+    click.option("--batch-size", type=COUNT, default=256, help="The most rows in one call of --function."),
+    seed_option,
 ]
 
 

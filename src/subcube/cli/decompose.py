@@ -5,23 +5,31 @@ from typing import Any
 import click
 
 from subcube.cli.cluster import cluster_option, connected
-from subcube.cli.fit import sheet_option
-from subcube.cli.output import json_option, say, say_json
+from subcube.cli.options import (
+    COUNT,
+    SECONDS,
+    category_option,
+    columns_option,
+    ignore_option,
+    jobs_option,
+    json_option,
+    model_output_option,
+    seed_option,
+    sheet_option,
+    top_option,
+)
+from subcube.cli.output import say, say_json
 from subcube.cli.show import as_data
 from subcube.errors import SubcubeError
 
 _FRACTION = click.FloatRange(0, 1, min_open=True, max_open=True)
 
 
-def _columns(name: str, text: str, *names: str) -> Any:
-    return click.option(name, *names, metavar="COLUMN", multiple=True, help=f"{text} May be repeated.")
-
-
 @click.command()
 @click.argument("path", metavar="TABLE")
-@_columns("--ignore", "Leave out this column.")
-@_columns("--keep", "Use this column, though it looks like an identifier or a measurement.")
-@_columns("--category", "Give each value of this column a level of its own.", "categories")
+@ignore_option
+@columns_option("--keep", text="Use this column, though it looks like an identifier or a measurement.")
+@category_option
 @sheet_option
 @click.option(
     "--leaves",
@@ -30,15 +38,15 @@ def _columns(name: str, text: str, *names: str) -> Any:
 )
 @click.option("--max-depth", type=click.IntRange(min=0), help="The most tests on a path.")
 @click.option("--method", metavar="NAME", help="BuildDT: exact, monotone or infest, or greedy-NAME.")
-@click.option("--budget", type=click.IntRange(min=1), help="The most rows or draws to use.")
+@click.option("--budget", type=COUNT, help="The most rows or draws to use.")
 @click.option("--eps", type=_FRACTION, help="The total variation to aim at.  [default: 0.05]")
 @click.option("--delta", type=_FRACTION, help="The chance of a false alarm.  [default: 0.05]")
-@click.option("--time-limit", type=click.FloatRange(min=0, min_open=True), help="Seconds.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
-@click.option("--jobs", type=int, help="Threads to use.  [default: every core]")
+@click.option("--time-limit", type=SECONDS, help="Seconds.")
+@seed_option
+@jobs_option
 @cluster_option
-@click.option("--top", type=click.IntRange(min=1), default=20, show_default=True, help="Leaves to print.")
-@click.option("-o", "--output", metavar="MODEL", help="Save the distribution to this file.")
+@top_option("Leaves")
+@model_output_option
 @json_option
 def decompose(path: str, leaves: str | None, output: str | None, as_json: bool, **given: Any) -> None:
     """Split the rows of a table into subcubes, each uniform, and print what never occurs.

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from subcube.cli.black_box import black_box, black_box_options
-from subcube.cli.output import json_option, say, say_json
+from subcube.cli.options import COUNT, json_option, label_option, top_option
+from subcube.cli.output import say, say_json
 from subcube.errors import SubcubeError
 
 if TYPE_CHECKING:
     from subcube.analysis.attributions import Interactions
 
-label_option = click.option("--class", "label", metavar="LABEL", help="Of a classifier; by default its last.")
 
 _INDICES = (
     "shapley, sii, banzhaf, moebius, faith-shap, faith-banzhaf, sobol, epistasis or reference-epistasis."
@@ -39,10 +39,8 @@ def _of_model(
 @click.command()
 @click.argument("path", metavar="[MODEL]", required=False)
 @click.option("--index", default="shapley", show_default=True, metavar="NAME", help=_INDICES)
-@click.option(
-    "--max-order", type=click.IntRange(min=1), default=1, show_default=True, help="Inputs in a set."
-)
-@click.option("--top", type=click.IntRange(min=1), default=20, show_default=True, help="Values to print.")
+@click.option("--max-order", type=COUNT, default=1, show_default=True, help="Inputs in a set.")
+@top_option("Values")
 @click.option("--all", "everything", is_flag=True, help="Print every value.")
 @click.option("--reference", metavar="TABLE", help="One row: the values that absent inputs take.")
 @click.option("--at", metavar="TABLE", help="One row: the values that present inputs take.")

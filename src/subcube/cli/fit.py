@@ -7,7 +7,19 @@ from typing import Any
 import click
 
 from subcube.cli.cluster import cluster_option, connected
-from subcube.cli.output import json_option, say, say_json
+from subcube.cli.options import (
+    COUNT,
+    category_option,
+    columns_option,
+    ignore_option,
+    jobs_option,
+    json_option,
+    model_output_option,
+    seed_option,
+    sheet_option,
+    top_option,
+)
+from subcube.cli.output import say, say_json
 from subcube.cli.show import as_data, in_words
 from subcube.errors import SubcubeError
 
@@ -17,12 +29,6 @@ _MODELS = {
     "tree": ("max_depth", "leaf_cost", "min_samples_leaf", "time_limit"),
     "lifted": ("max_terms", "max_degree", "loss", "link"),
 }
-
-sheet_option = click.option("--sheet", metavar="NAME", help="The sheet of a workbook, or matrix of an .npz.")
-
-
-def _columns(name: str, text: str, *names: str) -> Any:
-    return click.option(name, *names, metavar="COLUMN", multiple=True, help=f"{text} May be repeated.")
 
 
 def _trim_heap() -> None:
@@ -36,9 +42,9 @@ def _trim_heap() -> None:
 @click.option(
     "--target", metavar="COLUMN", help="The column to predict. PLA, .npz and journals have a default."
 )
-@_columns("--ignore", "Leave out this column.")
-@_columns("--keep", "Use this column, though it looks like an identifier or a result.")
-@_columns("--category", "Give each value of this column a level of its own.", "categories")
+@ignore_option
+@columns_option("--keep", text="Use this column, though it looks like an identifier or a result.")
+@category_option
 @click.option("--drop-incomplete", is_flag=True, help="Leave out rows with an empty input.")
 @sheet_option
 @click.option(
@@ -48,23 +54,21 @@ def _trim_heap() -> None:
     help="By default a target of text, 0/1 or -1/+1 is classified.",
 )
 @click.option("--model", "kind", type=click.Choice(list(_MODELS)), default="fourier", show_default=True)
-@click.option("--max-terms", type=click.IntRange(min=1), help="Fourier: the most terms.")
+@click.option("--max-terms", type=COUNT, help="Fourier: the most terms.")
 @click.option("--max-degree", type=click.IntRange(min=0), help="Fourier: the most inputs in a term.")
-@click.option("--scan-degree", type=click.IntRange(min=1), help="Fourier: try every term up to this degree.")
+@click.option("--scan-degree", type=COUNT, help="Fourier: try every term up to this degree.")
 @click.option("--loss", metavar="NAME", help="Fourier: auto, squared or absolute.")
 @click.option("--link", metavar="NAME", help="Fourier: auto, none, log, logit, floor or ceiling.")
 @click.option("--device", metavar="NAME", help="Fourier: cpu or cuda.")
 @click.option("--max-depth", type=click.IntRange(min=0), help="Tree: the most tests on a path.")
 @click.option("--leaf-cost", type=click.FloatRange(min=0), help="Tree: the penalty for each leaf.")
-@click.option("--min-samples-leaf", type=click.IntRange(min=1), help="Tree: the fewest rows in a leaf.")
+@click.option("--min-samples-leaf", type=COUNT, help="Tree: the fewest rows in a leaf.")
 @click.option("--time-limit", type=click.FloatRange(min=0), help="Tree: seconds for each of the two fits.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
-@click.option("--jobs", type=int, help="Threads to use.  [default: every core]")
+@seed_option
+@jobs_option
 @cluster_option
-@click.option(
-    "--top", type=click.IntRange(min=1), default=20, show_default=True, help="Terms or leaves to print."
-)
-@click.option("-o", "--output", metavar="MODEL", help="Save the model to this file.")
+@top_option("Terms or leaves")
+@model_output_option
 @json_option
 def fit(path: str, target: str | None, kind: str, output: str | None, as_json: bool, **given: Any) -> None:
     """Fit a model to a table, and score it on held-out rows.

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from subcube.cli.black_box import black_box, black_box_options
-from subcube.cli.output import json_option, say, say_json
+from subcube.cli.options import json_option, model_output_option
+from subcube.cli.output import say, say_json
 from subcube.cli.show import as_data
 
 # Each names a class of `subcube.learners`.
@@ -29,7 +30,7 @@ _LEARNERS = {
 @black_box_options
 @click.option("--learner", type=click.Choice(list(_LEARNERS)), default="auto", show_default=True)
 @click.option("--under", metavar="TABLE|MODEL|CNF", help="Learn under the inputs that this file describes.")
-@click.option("-o", "--output", metavar="MODEL", help="Save the model to this file.")
+@model_output_option
 @json_option
 def learn(learner: str, under: str | None, output: str | None, as_json: bool, **options: Any) -> None:
     """Learn a model of a command or a Python function by querying it.

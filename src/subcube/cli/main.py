@@ -10,6 +10,7 @@ import click
 
 from subcube.cli.output import progress
 from subcube.errors import SubcubeError
+from subcube.text import printable
 
 # Each is a module of this package that defines a click command of the same name.
 _COMMANDS = [
@@ -41,7 +42,7 @@ class _Commands(click.Group):
             with progress():
                 return super().invoke(ctx)
         except SubcubeError as error:
-            raise _BadInput(str(error)) from error
+            raise _BadInput(printable(error)) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

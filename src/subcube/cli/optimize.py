@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from subcube.cli.explain import label_option
-from subcube.cli.output import json_option, say, say_json
+from subcube.cli.options import COUNT, SECONDS, json_option, label_option
+from subcube.cli.output import say, say_json
 
 
 @click.command()
@@ -16,18 +16,12 @@ from subcube.cli.output import json_option, say, say_json
 @click.option(
     "--constraints", metavar="RULES", help="A DIMACS file, or an expression such as 'ssl -> not gzip'."
 )
-@click.option("--top", type=click.IntRange(min=1), default=1, show_default=True, help="Inputs to find.")
+@click.option("--top", type=COUNT, default=1, show_default=True, help="Inputs to find.")
 @label_option
 @click.option(
     "--extrapolate", is_flag=True, help="Allow inputs that break a rule which every fitted row obeyed."
 )
-@click.option(
-    "--time-limit",
-    type=click.FloatRange(min=0, min_open=True),
-    default=60.0,
-    show_default=True,
-    help="Seconds.",
-)
+@click.option("--time-limit", type=SECONDS, default=60.0, show_default=True, help="Seconds.")
 @json_option
 def optimize(path: str, constraints: str | None, as_json: bool, **options: Any) -> None:
     """Print the valid input at which a saved model is highest, or lowest."""

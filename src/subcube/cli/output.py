@@ -6,21 +6,18 @@ The library reports through `logging`: progress at level INFO, warnings at WARNI
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import click
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON, for programs.")
-
-# Names come from users' files, and a terminal would obey the control characters in them.
-_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(9), *range(11, 32), *range(127, 160))}
+from subcube.text import printable
 
 
 def say(text: str, *, err: bool = False) -> None:
     """Print text that may hold users' names and values."""
-    click.echo(text.translate(_CONTROLS), err=err)
+    click.echo(printable(text), err=err)
 
 
 def say_json(value: Any) -> None:
@@ -28,6 +25,20 @@ def say_json(value: Any) -> None:
     import msgspec
 
     click.echo(msgspec.json.encode(value))
+
+
+def say_table(columns: Mapping[str, Any], output: str | None, data: Mapping[str, Any] | None) -> None:
+    """Write columns as CSV to `output`, or else print them. Any `data` is printed in their place, as JSON."""
+    from subcube.files import write_atomically
+    from subcube.io.write import csv_bytes, csv_chunks
+
+    if output:
+        write_atomically(output, csv_bytes(columns))
+    if data is not None:
+        say_json({name: values.tolist() for name, values in data.items()})
+    elif not output:
+        for chunk in csv_chunks(columns):
+            click.echo(chunk, nl=False)
 
 
 class _Progress(logging.Handler):

@@ -2,8 +2,8 @@
 
 import click
 
-from subcube.cli.fit import sheet_option
-from subcube.cli.output import json_option, say_json
+from subcube.cli.options import csv_output_option, json_option, sheet_option
+from subcube.cli.output import say_table
 
 
 @click.command()
@@ -12,7 +12,7 @@ from subcube.cli.output import json_option, say_json
 @sheet_option
 @click.option("--only", is_flag=True, help="Leave out the table's own columns.")
 @click.option("--probabilities", is_flag=True, help="Add a column for the probability of each class.")
-@click.option("-o", "--output", metavar="FILE", help="Write the CSV to this file.")
+@csv_output_option
 @json_option
 def predict(
     model_path: str,
@@ -28,10 +28,9 @@ def predict(
     Columns are matched by name, and every row is kept, in order.
     """
     from subcube.api.table import predict_table
-    from subcube.files import write_atomically
     from subcube.io.frame import distinct
     from subcube.io.table import read_table
-    from subcube.io.write import csv_bytes, csv_chunks, refuse_to_replace
+    from subcube.io.write import refuse_to_replace
     from subcube.models.file import load
 
     refuse_to_replace(output, model_path, path)
@@ -42,10 +41,4 @@ def predict(
     # Where the table has a `prediction` of its own, it is that one which gets another name.
     names = distinct([*added, *table])[len(added) :]
     columns = added if only else dict(zip(names, table.values(), strict=True)) | added
-    if output:
-        write_atomically(output, csv_bytes(columns))
-    if as_json:
-        say_json({name: values.tolist() for name, values in added.items()})
-    elif not output:
-        for chunk in csv_chunks(columns):
-            click.echo(chunk, nl=False)
+    say_table(columns, output, added if as_json else None)

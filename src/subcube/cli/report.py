@@ -2,7 +2,7 @@
 
 import click
 
-from subcube.cli.explain import label_option
+from subcube.cli.options import label_option
 
 
 @click.command()

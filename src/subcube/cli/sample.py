@@ -2,15 +2,16 @@
 
 import click
 
-from subcube.cli.output import json_option, say_json
+from subcube.cli.options import COUNT, csv_output_option, json_option, seed_option
+from subcube.cli.output import say_table
 from subcube.errors import SubcubeError
 
 
 @click.command()
 @click.argument("path", metavar="MODEL")
-@click.option("--count", type=click.IntRange(min=1), default=10, show_default=True, help="Rows to draw.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
-@click.option("-o", "--output", metavar="FILE", help="Write the CSV to this file.")
+@click.option("--count", type=COUNT, default=10, show_default=True, help="Rows to draw.")
+@seed_option
+@csv_output_option
 @json_option
 def sample(path: str, count: int, seed: int, output: str | None, as_json: bool) -> None:
     """Print random rows as CSV.
@@ -19,8 +20,7 @@ def sample(path: str, count: int, seed: int, output: str | None, as_json: bool) 
     are then drawn uniformly.
     """
     from subcube.access.constraints import SUFFIXES, Constraints
-    from subcube.files import write_atomically
-    from subcube.io.write import csv_bytes, csv_chunks, refuse_to_replace
+    from subcube.io.write import refuse_to_replace
     from subcube.models.distribution import TreeDistribution
     from subcube.models.file import load
 
@@ -32,10 +32,4 @@ def sample(path: str, count: int, seed: int, output: str | None, as_json: bool) 
         columns = model.sample_table(count, seed)
     else:
         raise SubcubeError(f"{path} holds a {model.kind}, not a distribution. `subcube decompose` makes one.")
-    if output:
-        write_atomically(output, csv_bytes(columns))
-    if as_json:
-        say_json({name: values.tolist() for name, values in columns.items()})
-    elif not output:
-        for chunk in csv_chunks(columns):
-            click.echo(chunk, nl=False)
+    say_table(columns, output, columns if as_json else None)

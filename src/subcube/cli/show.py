@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from subcube.cli.output import json_option, say, say_json
+from subcube.cli.options import json_option, top_option
+from subcube.cli.output import say, say_json
 
 if TYPE_CHECKING:
     from subcube.models.base import Model
@@ -30,9 +31,7 @@ def as_data(model: "Model") -> dict[str, Any]:
 
 @click.command()
 @click.argument("path", metavar="MODEL")
-@click.option(
-    "--top", type=click.IntRange(min=1), default=20, show_default=True, help="Terms or leaves to print."
-)
+@top_option("Terms or leaves")
 @click.option("--all", "everything", is_flag=True, help="Print every term or leaf.")
 @json_option
 def show(path: str, top: int, everything: bool, as_json: bool) -> None:

@@ -14,6 +14,7 @@ from subcube.models.bits import BitMatrix
 from subcube.models.distribution import TreeDistribution
 from subcube.models.encoding import Encoding
 from subcube.models.splits import LEAF, MAX_DEPTH, Splits
+from subcube.options import one_of, whole_number
 from subcube.search.objective import Node
 from subcube.workers import ALL_CORES, Workers
 
@@ -37,15 +38,12 @@ def fit_density(
     workers: Workers = ALL_CORES,
 ) -> TreeDistribution:
     """Fit a density to rows; `subcube.TreeDensity` describes the options."""
-    if leaves not in LEAVES:
-        raise SubcubeError(f"leaves must be one of {', '.join(LEAVES)}, not {leaves!r}.")
-    if max_depth is not None and not (isinstance(max_depth, int | np.integer) and max_depth >= 0):
-        raise SubcubeError(f"max_depth must be a whole number, 0 or more, not {max_depth!r}.")
+    one_of("leaves", leaves, LEAVES)
+    depth = MAX_DEPTH if max_depth is None else min(whole_number("max_depth", max_depth, 0), MAX_DEPTH)
     if exact_support and leaves not in ("auto", "uniform"):
         raise SubcubeError(f"exact_support needs uniform leaves, not {leaves}.")
     if not bits.inputs:
         return TreeDistribution([LEAF], [1], encoding)
-    depth = MAX_DEPTH if max_depth is None else min(int(max_depth), MAX_DEPTH)
     price = math.log(bits.inputs) + 2
 
     def uniform_splits() -> Splits:

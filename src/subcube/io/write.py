@@ -13,9 +13,10 @@ from subcube.errors import SubcubeError
 from subcube.files import PathLike
 from subcube.io.parquet import begins_as_parquet
 from subcube.models.cells import Text, as_cells, as_text
+from subcube.text import CONTROLS
 
 _FORMULA = re.compile(r"\s*[-=+@\uff0d\uff1d\uff0b\uff20]|[\t\r]")
-_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(9), 11, 12, *range(14, 32), *range(127, 160))}
+_CONTROLS = CONTROLS | {ord("\r"): "\r"}  # a cell may hold a line break, which is then quoted
 _NEEDS_QUOTES = re.compile('[,;"\t\r\n]')
 
 

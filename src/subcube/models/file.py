@@ -1,11 +1,9 @@
 """The model file: versioned JSON, written atomically and validated on load."""
 
-from pathlib import Path
-
 import msgspec
 
 from subcube.errors import SubcubeError
-from subcube.files import PathLike, write_atomically
+from subcube.files import PathLike, read_whole, write_atomically
 from subcube.models.base import Model, Summary
 from subcube.models.classifier import PolynomialClassifier
 from subcube.models.distribution import TreeDistribution
@@ -48,13 +46,7 @@ def save(model: Model, path: PathLike) -> None:
 
 def load(path: PathLike) -> Model:
     """Read a model that `save` wrote. Nothing in the file is run as code."""
-    try:
-        with Path(path).open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise SubcubeError(f"Cannot read {path}: {error.strerror}.") from error
-    if len(content) > MAX_BYTES:
-        raise SubcubeError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB for a model file.")
+    content = read_whole(path, MAX_BYTES, "a model file")
     try:
         return _parse(content)
     except (ValueError, OverflowError, RecursionError, msgspec.DecodeError) as error:

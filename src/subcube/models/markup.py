@@ -4,17 +4,13 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
+from subcube.text import printable
+
 RAISES, LOWERS = "#c2532b", "#2b6cb0"
 
-_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(9), *range(11, 32), *range(127, 160))}
 _CELL = "padding:2px 8px;text-align:"
 # Notebooks run MathJax over their outputs, and would take a name with dollar signs for a formula.
 _NO_MATH = 'class="tex2jax_ignore mathjax_ignore"'
-
-
-def printable(text: Any) -> str:
-    """Spell out the control characters in a name."""
-    return str(text).translate(_CONTROLS)
 
 
 def element(tag: str, text: Any, style: str = "") -> str:

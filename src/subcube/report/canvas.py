@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from subcube.errors import SubcubeError
-from subcube.models.markup import printable
+from subcube.text import printable
 
 WIDTH = 4.6
 """Inches. At this width a figure's text is still readable when it fills a phone's screen."""

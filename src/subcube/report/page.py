@@ -27,6 +27,7 @@ from subcube.models.polynomial import Polynomial
 from subcube.report.canvas import matplotlib
 from subcube.report.plots import plot_fit, plot_orders, plot_pairs, plot_terms
 from subcube.report.tree_plot import plot_tree
+from subcube.text import printable
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +72,7 @@ def write_report(model: Model, path: PathLike | None = None, *, label: Label | N
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">
-<title>{escape(markup.printable(title))}</title>
+<title>{escape(printable(title))}</title>
 <style>{style}</style>
 </head>
 <body>

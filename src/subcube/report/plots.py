@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from subcube.access.oracle import whole_number
 from subcube.analysis.attributions import Interactions
 from subcube.analysis.interactions import interactions
 from subcube.errors import SubcubeError
 from subcube.models.base import Model
 from subcube.models.markup import LOWERS, RAISES
 from subcube.models.polynomial import Polynomial
+from subcube.options import whole_number
 from subcube.report.canvas import GREY, TEXT, axes, joined, matplotlib, short
 
 _MOST_CLASSES = 12

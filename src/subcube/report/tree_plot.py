@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from subcube.access.oracle import whole_number
 from subcube.errors import SubcubeError
 from subcube.models.base import Model
 from subcube.models.markup import LOWERS, RAISES
 from subcube.models.splits import Path
+from subcube.options import whole_number
 from subcube.report.canvas import GREY, TEXT, axes, short
 
 _BARS = 0.68  # where the bars begin, across the axes
