@@ -110,7 +110,7 @@ class Workers:
                     pending.remove(task)
                     job.result(task)
         finally:
-            job.withdraw(pending)
+            job.stop(pending)
         return [task.result().value for task in tasks]
 
 

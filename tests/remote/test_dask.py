@@ -264,6 +264,30 @@ def test_the_time_limit_stops_new_queries_and_keeps_those_begun(client):
     assert oracle.failed == 0 and 0 < oracle.queries <= 8
 
 
+def test_an_interrupt_ends_the_calls_and_starts_no_more(client, tmp_path, monkeypatch):
+    def spin(X):
+        (mark := tmp_path / str(X.tolist())).touch()
+        try:
+            while not (tmp_path / "mended").exists():
+                time.sleep(0.01)
+            return X[:, 0]
+        finally:
+            mark.unlink()
+
+    def interrupt(*_):
+        if len(list(tmp_path.iterdir())) == 2:
+            raise KeyboardInterrupt
+
+    oracle = sc.Oracle(spin, 6, 64, executor=client)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(spread.Spreader, "_watch", interrupt)
+        oracle.ask(ROWS)
+    assert Workers(executor=client).map(abs, [-1] * 8) == [1] * 8
+    until(lambda: not list(tmp_path.iterdir()))
+    (tmp_path / "mended").touch()
+    assert oracle.queries == 0 and oracle.ask(ROWS[:4]).tolist() == [0, 1, 0, 1]
+
+
 def test_a_killed_client_resumes_from_its_journal(client, tmp_path, run):
     (tmp_path / "inputs").write_text("\n".join("abcdefghijkl"))
     (tmp_path / "slow_box.py").write_text(

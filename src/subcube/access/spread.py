@@ -107,8 +107,7 @@ class Spreader:
         except BaseException:
             for task in [task for task in pending if task.done()]:
                 collect(task)
-            self.job.withdraw(pending)
-            self.job.give_up(0)
+            self.job.stop(pending)
             raise
         if errors:
             raise errors[0]

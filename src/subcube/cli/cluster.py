@@ -1,5 +1,6 @@
 """The option `--cluster`, for every command that can spread its work."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -30,6 +31,7 @@ def connected(address: str | None) -> Iterator[Any]:
         from distributed import Client
     except ImportError as error:
         raise SubcubeError("--cluster needs Dask: pip install 'subcube[dask]'.") from error
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs the tracebacks of our errors
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False, name="subcube")
     except (OSError, ValueError, TypeError, RuntimeError) as error:

@@ -20,7 +20,7 @@ from subcube.errors import SubcubeError
 from subcube.remote.job import Answer, Job, Task, Work
 from subcube.remote.order import Lacking, Order
 from subcube.remote.parcel import Parcel, keep
-from subcube.remote.watch import give_up
+from subcube.remote.watch import give_up, stop
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,8 @@ class DaskJob(Job):
         super().__init__(executor, work)
         self.client, self._options = _client(executor)
         self._parcel, self._parts = Parcel.of(work, cloudpickle.dumps)
-        self._ledger = f"subcube-{uuid.uuid4().hex}" if work.paid else None
+        self._name = uuid.uuid4().hex
+        self._ledger = f"subcube-{self._name}" if work.paid else None
         self._orders: dict[Task, tuple[str, Future[Any]]] = {}
         self._deliveries: dict[str, asyncio.Task[float]] = {}
         self._looked, self._staffed, self._warned = time.monotonic(), math.inf, False
@@ -85,17 +86,22 @@ class DaskJob(Job):
         for name, followed in filter(None, map(self._orders.get, tasks)):
             if name not in begun:
                 followed.cancel()
-        if tasks and not self._ledger:
-            self.give_up(0)
         return [task for task in tasks if not task.cancelled()]
 
-    def give_up(self, seconds: float, most: int | None = None) -> None:
+    def give_up(self, seconds: float, most: int) -> None:
+        self._tell(give_up, self._name, seconds, most)
+
+    def stop(self, tasks: Collection[Task]) -> None:
+        if tasks:
+            for _, followed in filter(None, map(self._orders.get, tasks)):
+                followed.cancel()
+            self._tell(stop, self._name)
+            self._name = uuid.uuid4().hex
+
+    def _tell(self, *call: Any) -> None:
         if self.client.status == "running":
-            # A worker that is stuck would never reply.
-            with suppress(OSError):
-                self.client.run(
-                    give_up, self._parcel.name, seconds, most, on_error="ignore", callback_timeout=1
-                )
+            with suppress(OSError):  # a worker that is stuck would never reply
+                self.client.run(*call, on_error="ignore", callback_timeout=2)
 
     def close(self) -> None:
         if self._ledger and self.client.status == "running":
@@ -129,7 +135,10 @@ class DaskJob(Job):
         tasks = [Task() for _ in items]
         step = self._order_count(len(items), brief)
         pickled = list(map(cloudpickle.dumps, items))
-        orders = [Order(uuid.uuid4().hex, pickled[k::step], self._parcel, self._ledger) for k in range(step)]
+        orders = [
+            Order(uuid.uuid4().hex, self._name, pickled[k::step], self._parcel, self._ledger)
+            for k in range(step)
+        ]
         for k, (order, future) in enumerate(zip(orders, self._send(orders), strict=True)):
             followed = run_coroutine_threadsafe(self._follow(order, future), self.client.loop.asyncio_loop)
             self._orders.update(dict.fromkeys(tasks[k::step], (order.name, followed)))

@@ -108,8 +108,12 @@ class Job:
         """Cancel the tasks that have not begun, and list the others."""
         return [task for task in tasks if not task.cancel()]
 
-    def give_up(self, seconds: float, most: int | None = None) -> None:
+    def give_up(self, seconds: float, most: int) -> None:
         """End, with `Hung`, the `most` oldest tasks of each worker that have run for `seconds`."""
+
+    def stop(self, tasks: Collection[Task]) -> None:
+        """Cancel the tasks, and end those that have begun if this executor allows it."""
+        self.withdraw(tasks)
 
     def close(self) -> None:
         """Tidy up after a round of tasks. More may follow."""

@@ -37,7 +37,8 @@ class Order:
 
     Attributes
     ----------
-    name : str
+    name, job : str
+        `job` names its calls, for `give_up` and `stop`.
     items : list of bytes
     parcel : Parcel
         Holds the `Work`.
@@ -46,6 +47,7 @@ class Order:
     """
 
     name: str
+    job: str
     items: list[bytes]
     parcel: Parcel
     ledger: str | None
@@ -78,7 +80,7 @@ class Order:
                 return cloudpickle.dumps((work.answer(pickle.loads(item)), warnings))
 
         try:
-            return watched(answer, work.timeout, self.parcel.name)
+            return watched(answer, work.timeout, self.job)
         except (Exception, SystemExit) as error:
             return _failure(error)
 

@@ -30,6 +30,7 @@ class _Call:
 
 _handling = threading.Lock()
 _running: dict[_Call, None] = {}  # oldest first
+_stopped: set[str] = set()
 _current: contextvars.ContextVar[_Call] = contextvars.ContextVar("call")
 
 
@@ -54,14 +55,15 @@ def watched(call: Callable[[], Any], timeout: float = math.inf, name: str = "") 
     thread = threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True)
     _running[state] = None
     try:
-        thread.start()
-        state.over.wait(min(timeout, threading.TIMEOUT_MAX))
+        if name not in _stopped:
+            thread.start()
+            state.over.wait(min(timeout, threading.TIMEOUT_MAX))
     finally:
         del _running[state]
         if abandoned := not outcome:
             # This ends a loop in Python. A thread that is blocked in a library stays so, at no cost.
-            stop = ctypes.py_object(SystemExit)
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), stop)
+            ending = ctypes.py_object(SystemExit)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ending)
             for cleanup in list(state.cleanups):
                 cleanup()
     if abandoned:
@@ -77,6 +79,12 @@ def give_up(name: str, seconds: float, most: int | None = None) -> None:
     for state in [state for state in list(_running) if state.name == name][:most]:
         if time.monotonic() >= state.started + seconds:
             state.over.set()
+
+
+def stop(name: str) -> None:
+    """Give up on every call of this `name`, those still to come included."""
+    _stopped.add(name)
+    give_up(name, 0)
 
 
 @contextmanager
