@@ -110,12 +110,16 @@ def test_numbers(read, cells, separator, expected):
         np.testing.assert_array_equal(as_numbers("y", column), expected)
 
 
-@pytest.mark.parametrize(
-    ("name", "encoding"),
-    [("Größe in µm", "cp1252"), ("durée €", "cp1252"), ("время работы", "cp1251"), ("время", "utf-16-be")],
-)
+@pytest.mark.parametrize("name", ["Größe in µm", "время", "time"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_encodings(read, name, encoding):
     assert list(read((f"a,{name}\n" + "0,5\n1,7\n" * 50).encode(encoding))) == ["a", name]
+
+
+@pytest.mark.parametrize(("level", "encoding"), [("durée €", "cp1252"), ("да", "cp1251"), ("łódź", "cp1250")])
+def test_a_code_page_is_not_guessed(read, level, encoding):
+    with pytest.raises(SubcubeError, match=r"Line 3 is not text in UTF-8.*CSV UTF-8"):
+        read(f"a,y\nb,5\n{level},7\n".encode(encoding))
 
 
 @pytest.mark.parametrize(

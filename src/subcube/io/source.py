@@ -2,12 +2,12 @@
 
 import gzip
 import io
+import json
 import os
-import re
 import sys
 import zipfile
 import zlib
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from typing import Any
 
 from subcube.errors import SubcubeError
@@ -18,7 +18,6 @@ MAX_BYTES = 2**32
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 _CHUNK = 2**24
 _HELD = 2**27  # bytes unpacked before we know that the whole is within the limit
-_CODE_PAGES = ["cp1251", "cp1253", "cp932", "cp949", "gb18030", "utf_16_le", "utf_16_be"]
 
 
 def _check_size(size: int) -> None:
@@ -71,29 +70,18 @@ def open_zip(content: bytes) -> zipfile.ZipFile:
 
 
 def as_utf8(content: bytes) -> bytes:
-    """Give text as UTF-8, without a byte-order mark, with lines that end in LF or CRLF."""
-    if not content.isascii() or b"\0" in content[:4096]:
-        content = _decode(content).lstrip("\ufeff").encode()
+    """Give Unicode text as UTF-8, without a byte-order mark, with lines that end in LF or CRLF."""
+    # A code page is never guessed: a few accents are too little to go on, and a wrong guess renames columns.
+    if not content.isascii() or b"\0" in content[:4]:
+        try:
+            content = content.decode(json.detect_encoding(content)).lstrip("\ufeff").encode()
+        except UnicodeDecodeError as error:
+            line = content.count(b"\n", 0, error.start) + 1
+            raise SubcubeError(
+                f'Line {line:,} is not text in UTF-8 or UTF-16. Save the file as "CSV UTF-8".'
+            ) from error
     if b"\0" in content:
         raise SubcubeError("It holds NUL bytes, so it is damaged or not text. Save it again as CSV.")
     if b"\r" in content and content.count(b"\r") != content.count(b"\r\n"):
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return content
-
-
-def _decode(content: bytes) -> str:
-    wide = b"\0" in content[:4096]
-    with suppress(UnicodeDecodeError):
-        if content.startswith((b"\xff\xfe", b"\xfe\xff")):
-            return content.decode("utf-32" if content[2:4] == b"\0\0" else "utf-16")
-        if not wide:
-            return content.decode()
-    # A few accents are too little for a detector to go on: they are taken as Windows' Western code page.
-    with suppress(UnicodeDecodeError):
-        if not wide and not re.search(rb"[\x80-\xff]{4}", content[: 2**20]):
-            return content.decode("cp1252")
-    from charset_normalizer import from_bytes
-
-    if (best := from_bytes(content, cp_isolation=_CODE_PAGES).best()) is None:
-        raise SubcubeError("It is not text in an encoding that we know. Save it as CSV in UTF-8.")
-    return str(best)
