@@ -135,7 +135,7 @@ def mixtures(seeds: Any = SEEDS) -> None:
 
 
 def _measured(X: Any, y: Any, budget: int, seed: int) -> tuple[Any, Any, int]:
-    """Learn a system that refuses invalid configurations; give the model, the rows not asked and the refusals."""
+    """Learn a system that refuses invalid configurations. Give also the rows left, and the refusals."""
     places, asked, refused = {row.tobytes(): k for k, row in enumerate(X)}, set(), []
 
     def measure(rows: Any) -> Any:
@@ -149,7 +149,7 @@ def _measured(X: Any, y: Any, budget: int, seed: int) -> tuple[Any, Any, int]:
 
 
 def software(seeds: Any = SEEDS) -> None:
-    """Configurable systems as black boxes. Each method is scored on the configurations that it did not measure."""
+    """Configurable systems as black boxes. Each method is scored on what it did not measure."""
     ratios: dict[int, list[float]] = {50: [], 200: []}
     published = []
 
@@ -182,6 +182,29 @@ def software(seeds: Any = SEEDS) -> None:
     print_table(
         "Mean relative error, %", ["System", "Measurements", "subcube", "DeepPerf, published"], published
     )
+
+
+def tables(seeds: Any = SEEDS[:3], count: int = 600) -> None:
+    """Whether lifting an estimator helps or harms on real tables."""
+    from sklearn.linear_model import RidgeCV
+
+    def pairs() -> list[tuple[Any, Any]]:
+        others = [RidgeCV(), lightgbm_pair()[0]]
+        return [(sc.LiftedRegressor(), sc.FourierRegressor()), *((sc.LiftedRegressor(m), m) for m in others)]
+
+    def scores(X: Any, y: Any, seed: int) -> list[list[float]]:
+        train, test = np.split(np.random.default_rng(seed).permutation(len(X))[:10_000], [count])
+        return [[nmse(m.fit(X[train], y[train]).predict(X[test]), y[test]) for m in pair] for pair in pairs()]
+
+    def rows() -> Iterator[list[Any]]:
+        for name, table in _systems():
+            if len(table) > 1.5 * count:
+                X, y = table[:, :-1].to_numpy().astype(float), table[:, -1].to_numpy()
+                means = np.mean([scores(X, y, seed) for seed in seeds], axis=0)
+                yield [name, *(f"{lifted:.3g} / {plain:.3g}" for lifted, plain in means)]
+
+    title = f"Unexplained variance, lifted / not: {count} random rows, {len(seeds)} seeds"
+    print_table(title, ["System", "Pursuit", "RidgeCV", "LightGBM"], rows())
 
 
 def uniform(seeds: Any = SEEDS) -> None:
@@ -259,7 +282,7 @@ def overhead() -> None:
         total, learning = time.process_time() - started, sum(clocked.seconds)
         return [total, decomposing, learning, f"{1 - (decomposing + learning) / total:.0%}"]
 
-    rows = ([name, *min((run(*task, *rest) for _ in range(3)))] for name, task, *rest in cases)
+    rows = ([name, *min(run(*task, *rest) for _ in range(3))] for name, task, *rest in cases)
     print_table("CPU seconds, best of 3", ["Run", "Total", "Decomposition", "Learners", "The rest"], rows)
 
 
@@ -269,6 +292,7 @@ BENCHMARKS = {
     "agnostic": agnostic,
     "mixtures": mixtures,
     "software": software,
+    "tables": tables,
     "uniform": uniform,
     "overhead": overhead,
 }

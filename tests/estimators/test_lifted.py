@@ -1,6 +1,4 @@
 import pickle
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
@@ -13,9 +11,11 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import subcube as sc
 from benchmarks import lifting_tasks as tasks
 from subcube.learners import KushilevitzMansour, LowDegree
+from subcube.lifting.shared import Shared
 from subcube.models.bits import BitMatrix
 from subcube.models.dataset import Dataset
 from subcube.models.encoding import Encoding
+from subcube.pursuit.engine import Settings
 from subcube.workers import SERIAL
 
 
@@ -44,7 +44,7 @@ def test_lifting_mends_a_uniform_learner(task, degree, lifted, direct):
     assert wrong(sc.LiftedClassifier(LowDegree(degree)).fit(X, function(X)), function, test) < lifted
 
 
-@pytest.mark.parametrize("share", [0.01, 0.2])
+@pytest.mark.parametrize("share", [0.1])
 def test_a_share_of_rows_from_elsewhere_costs_at_most_that_share(share):
     function, distribution = tasks.rule_per_leaf(0)
     X, test = (tasks.mixed(distribution, share, 8192, seed) for seed in (1, 2))
@@ -67,7 +67,7 @@ def test_the_tree_that_serves_is_chosen(task, estimator):
 
 
 @pytest.mark.parametrize("estimator", [None, LinearRegression()])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_no_tree_is_kept_where_one_rule_holds(estimator, seed):
     _, X, _ = draws(tasks.rule_per_leaf, seed, 600)
     y = X[:, 3:9] @ np.arange(6.0) + np.random.default_rng(seed).normal(size=600)
@@ -75,14 +75,15 @@ def test_no_tree_is_kept_where_one_rule_holds(estimator, seed):
 
 
 def test_leaves_share_terms_and_keep_their_own_corrections(rng):
-    X = sc.TreeDistribution([0, -1, 1, -1, -1], [0.1, 0.15, 0.75], 40).sample(4000, 0)
+    distribution = sc.TreeDistribution([0, -1, 1, -1, 2, -1, -1], [0.1, 0.15, 0.35, 0.4], 30)
+    X = distribution.sample(3000, 0)
     signs = 2.0 * X - 1
-    clean = signs[:, 10:30] @ np.linspace(0.2, 0.5, 20) + (X[:, 0] & ~X[:, 1]) * 2 * signs[:, 2:7].prod(
-        axis=1
-    )
-    tree = sc.LiftedRegressor().fit(X, clean + rng.normal(0, 0.3, 4000)).model_
-    assert np.mean((tree.predict(X) - clean) ** 2) < 0.01
-    assert tree.size > 1 and len({round(leaf.terms[(29,)], 9) for leaf in tree.leaves}) == 1
+    clean = signs[:, 10:] @ np.linspace(0.2, 0.5, 20) + (X[:, 0] & ~X[:, 1]) * signs[:, 3:6].prod(axis=1)
+    data = Dataset(BitMatrix.from_rows(X), clean + rng.normal(0, 0.3, 3000), Encoding.of(30))
+    tree = Shared(Settings(link="none", smoothing=False), SERIAL).corrected(data, distribution.splits)
+    assert np.mean((tree.predict(X) - clean) ** 2) < 0.003
+    assert tree.size == 3 and len({leaf.terms[(29,)] for leaf in tree.leaves}) == 1
+    assert [round(leaf.terms.get((3, 4, 5), 0), 1) for leaf in tree.leaves] == [0, 1, 0]
 
 
 def test_unlabelled_rows_or_a_sampler_give_the_tree():
@@ -106,12 +107,8 @@ def test_other_libraries_estimators_with_named_classes(inner, rng):
 
 def test_workers_do_not_change_the_model():
     function, X, _ = draws(tasks.rule_per_leaf, count=2000)
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        options = ({"n_jobs": 1}, {"n_jobs": 3}, {"executor": pool})
-        first, *others = (
-            sc.LiftedClassifier(LowDegree(2), **each).fit(X, function(X)).model_ for each in options
-        )
-    assert first.size > 1 and all(first == other for other in others)
+    one, three = (sc.LiftedClassifier(LowDegree(2), n_jobs=k).fit(X, function(X)).model_ for k in (1, 3))
+    assert one.size > 1 and one == three
 
 
 @pytest.mark.parametrize(

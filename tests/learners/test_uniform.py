@@ -110,7 +110,7 @@ def test_the_programme_finds_the_least_deviations(seed):
     design, target, weights = rng.normal(size=(9, 2)), rng.normal(size=9), rng.uniform(1, 2, 9)
     # Some best fit passes through as many rows as it has coefficients.
     corners = [np.linalg.solve(design[list(pair)], target[list(pair)]) for pair in combinations(range(9), 2)]
-    found = least_deviations(design, target, weights, np.zeros(2))
+    found = least_deviations(design, target, weights)
     least = min(weights @ np.abs(design @ corner - target) for corner in corners)
     assert weights @ np.abs(design @ found - target) == pytest.approx(least)
 
@@ -127,7 +127,7 @@ def test_l1_regression_matches_a_halfspace_under_adversarial_noise(rng):
     X = rng.random((5000, 10)) < 0.5
     best = np.mean(halfspace(X) != attacked(X))
     model = sc.learn(attacked, 10, 900, L1Regression(3)).model
-    assert 0.05 < best and np.mean(model.predict(X) != attacked(X)) < best + 0.03
+    assert best > 0.05 and np.mean(model.predict(X) != attacked(X)) < best + 0.03
 
 
 def rank(splits):
@@ -194,7 +194,7 @@ def test_too_many_terms_are_refused_before_any_query(learner, under):
     "make",
     [
         lambda: LowDegree(-1),
-        lambda: L1Regression(penalty=-1),
+        lambda: L1Regression(1.5),
         lambda: EhrenfeuchtHaussler(0),
         lambda: Junta(40),
         lambda: HarmonicSieve(0.5),

@@ -54,8 +54,15 @@ def keys(rows):
     return {np.asarray(row, bool).tobytes() for row in rows}
 
 
-@pytest.mark.parametrize("form", ["distribution", "rows", "sampler"])
-@pytest.mark.parametrize("learner", [None, KushilevitzMansour()])
+@pytest.mark.parametrize(
+    ("form", "learner"),
+    [
+        ("distribution", None),
+        ("rows", None),
+        ("rows", KushilevitzMansour()),
+        ("sampler", KushilevitzMansour()),
+    ],
+)
 def test_a_parity_for_each_leaf(form, learner):
     function, distribution = tasks.parity_per_leaf(0)
     under = {

@@ -38,7 +38,7 @@ def learn_under(
     with connect(domain, run=f"{run} under={pool}") as oracle:
         under.deadline = oracle.deadline
         free = leaves_pool(learner, budget // oracle.repeats, under.distribution, under.uniform)
-        lifted = Lifted(learner, under.distribution, free)
+        lifted = Lifted(learner, under.sketch, under.distribution() if free else None)
         if free:
             domain.size = max(domain.size, under.support())
         # A journal may hold rows from elsewhere, which leave no fewer of these to ask about.

@@ -25,14 +25,14 @@ def fit(
     learner = Pursuit(**options) if learner is None else learner
     if not isinstance(learner, RowLearner | Adaptive):
         raise SubcubeError(
-            f"{type(learner).__name__} needs queries, so it cannot fit a table. Use it in subcube.learn, with under=."
+            f"{type(learner).__name__} needs queries, so it cannot fit a table. Use subcube.learn."
         )
-    return fit_lifted(data, learner, _under(data, under, seed, workers).distribution, seed, workers)
+    return fit_lifted(data, learner, _under(data, under, seed, workers).sketch, seed, workers)
 
 
 def fit_with(data: Dataset, fitter: Fitter, *, seed: int, workers: Workers, under: Any = None) -> Tree:
     """Lift any function that fits rows, such as one that wraps another library's estimator."""
-    return lift_best(data, _under(data, under, seed, workers).distribution, fitter, seed, workers)
+    return lift_best(data, _under(data, under, seed, workers).sketch, fitter, seed, workers)
 
 
 def _under(data: Dataset, under: Any, seed: int, workers: Workers) -> Under:

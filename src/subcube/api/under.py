@@ -1,5 +1,6 @@
 """What `under=` may be: rows, a sampler, a tree distribution or constraints, read in a model's own inputs."""
 
+import codecs
 import os
 import time
 from collections.abc import Iterator
@@ -24,8 +25,17 @@ from subcube.models.file import load
 from subcube.models.result import Result
 
 _FEWEST_DRAWS = 8192
+_SKETCH_DEPTH = 12
+_SKETCH_DRAWS = 2**15
 _MOST_DRAWS = 2**20
 _MOST_CELLS = 2**28
+
+
+def _is_json(path: str) -> bool:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):  # a pipe can be read only once
+        return False
+    with open(path, "rb") as file:
+        return file.read(64).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{")
 
 
 @contextmanager
@@ -33,7 +43,7 @@ def read_under(path: str) -> Iterator[Any]:
     """Read a CNF file, a saved distribution or a table. Inside the block, errors name the table's lines."""
     if path.lower().endswith(SUFFIXES):
         yield Constraints(path)
-    elif path.lower().endswith(".json") and not is_journal(path):
+    elif _is_json(path) and not is_journal(path):
         if not isinstance(model := load(path), TreeDistribution):
             raise SubcubeError(
                 f"{path} holds a {model.kind}. --under takes a model from `subcube decompose`."
@@ -111,22 +121,34 @@ class Under:
         self.allows = allows
         return self._encoded(model.sample_table(4 * _FEWEST_DRAWS, self.seed))
 
-    @cached_property
-    def _decomposition(self) -> tuple[TreeDistribution, bool]:
+    def _decomposed(self, **limits: Any) -> tuple[TreeDistribution, bool]:
         if isinstance(self.source, TreeDistribution):
             return self.source, self.source.leaves == "uniform"
         left = None if self.deadline == np.inf else max(1e-3, (self.deadline - time.monotonic()) / 4)
-        inputs = None if isinstance(self.source, Constraints) else self.encoding
-        found = decompose(self.source, inputs, seed=self.seed, time_limit=left, n_jobs=self.n_jobs)
-        return found.model, isinstance(self.source, Constraints) and bool(found.uniform)
+        known = isinstance(self.source, Constraints)
+        options = {"seed": self.seed, "time_limit": left, "n_jobs": self.n_jobs, **limits}
+        found = decompose(self.source, None if known else self.encoding, **options)
+        return found.model, known and bool(found.uniform)
+
+    @cached_property
+    def _whole(self) -> tuple[TreeDistribution, bool]:
+        return self._decomposed()
+
+    @cached_property
+    def _top(self) -> TreeDistribution:
+        return self._decomposed(max_depth=_SKETCH_DEPTH, budget=_SKETCH_DRAWS)[0]
 
     def distribution(self) -> TreeDistribution:
-        """Decompose it, once."""
-        return self._decomposition[0]
+        """Decompose it in full, to ask in its leaves."""
+        return self._whole[0]
+
+    def sketch(self) -> TreeDistribution:
+        """Decompose it as far as a fit to labelled rows can use."""
+        return self._top
 
     def uniform(self) -> bool:
-        """Tell whether its leaves are uniform for certain. Passing a test does not show that all their rows occur."""
-        return isinstance(self.source, Constraints | TreeDistribution) and self._decomposition[1]
+        """Tell whether its leaves are uniform for certain. A test cannot show that all their rows occur."""
+        return isinstance(self.source, Constraints | TreeDistribution) and self._whole[1]
 
     def support(self) -> int:
         """Count the rows in the leaves that have mass, or those that the constraints allow."""

@@ -59,7 +59,7 @@ class _Lifted(TableEstimator):
             inner is None or isinstance(inner, Learner) or hasattr(inner, "get_params")
         ):
             raise SubcubeError(
-                "`estimator` must be a scikit-learn estimator or one of subcube.learners, such as LowDegree()."
+                "`estimator` must be a scikit-learn estimator or a learner, such as learners.LowDegree()."
             )
         if inner is None or isinstance(inner, Learner):
             self.model_ = lifted.fit(data, learner=inner, **options)

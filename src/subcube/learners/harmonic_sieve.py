@@ -73,7 +73,7 @@ class HarmonicSieve:
             step = _best_step(margins, agreement / size) / size
             votes = {term: votes.get(term, 0.0) + step * value for term, value in weak.items()}
             margins += step * agreement
-            wrong.append(np.count_nonzero(margins <= 0))
+            wrong.append(int(np.sum(margins <= 0)))
             log.info("round %d: %d parities, %d rows wrong", done + 1, len(votes), wrong[-1])
             stalled = min(wrong[-_PATIENCE:]) > 0.99 * min(wrong[:-_PATIENCE])
             if not wrong[-1] or stalled or time.monotonic() > oracle.deadline:

@@ -97,6 +97,10 @@ class Junta:
                 rng,
             )
         oracle.ask(oracle.fresh(oracle.remaining, rng))
+        if (
+            oracle.known == oracle.domain.size and oracle.inputs <= self.size + 2
+        ):  # nothing was left to bisect
+            return _table(answered(oracle), list(range(oracle.inputs)))
         return grow(answered(oracle), (6, self.size + 2), workers, edges=edges, deadline=deadline)
 
     @staticmethod

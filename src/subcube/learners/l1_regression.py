@@ -19,29 +19,34 @@ MAX_TERMS = 5_000
 MAX_ENTRIES = 2**24
 
 
-def least_deviations(design: Floats, target: Floats, weights: Floats, prices: Floats) -> Floats:
-    """Minimise the weighted absolute errors plus each coefficient's size times its price.
+def least_deviations(
+    design: Floats, target: Floats, weights: Floats, price: float = 0.0, hinge: bool = False
+) -> Floats:
+    """Minimise the weighted absolute errors, plus `price` times the sizes of all but the first coefficient.
+
+    With `hinge`, a fit that goes past its target, away from 0, has no error.
 
     Examples
     --------
-    >>> least_deviations(np.ones((3, 1)), np.array([1.0, 2.0, 90.0]), np.ones(3), np.zeros(1)).tolist()
+    >>> least_deviations(np.ones((3, 1)), np.array([1.0, 2.0, 90.0]), np.ones(3)).tolist()
     [2.0]
     """
     from scipy.optimize import linprog
 
     # The dual has one constraint for each term, not each row, and its multipliers are the coefficients.
-    limits = np.r_[weights, prices]
+    prices = price * (np.arange(design.shape[1]) > 0)
+    lower, upper = (weights * ~(hinge & (side * target > 0)) for side in (1, -1))
     solved = linprog(
         np.r_[-target, 0 * prices],
         A_eq=np.hstack([design.T, -np.eye(len(prices))]),
         b_eq=0 * prices,
-        bounds=np.column_stack([-limits, limits]),
+        bounds=np.column_stack([-np.r_[lower, prices], np.r_[upper, prices]]),
         method="highs-ipm",
         options={"presolve": False},
     )
     if not solved.success:
         raise SubcubeError(f"The linear programme was not solved: {solved.message} Lower the degree.")
-    return np.asarray(-solved.eqlin.marginals)
+    return np.where(np.abs(solved.eqlin.marginals) > 1e-9, -solved.eqlin.marginals, 0.0)
 
 
 @dataclass(frozen=True)
@@ -49,13 +54,12 @@ class L1Regression(RowLearner):
     """Learns nearly as well as the best halfspace, even if an adversary has changed labels.
 
     It fits the polynomial with the least absolute error, and for labels cuts it at the best threshold.
+    At a low degree that is often a single input, so for labels it also fits the polynomial that has the least
+    absolute error once clipped to -1 and +1, and keeps the one that describes the labels more briefly.
 
     Parameters
     ----------
     degree : int
-    penalty : float
-        The price of the coefficients' L1 norm, in units of the square root of the number of rows. It keeps
-        the fit sparse where terms outnumber rows; 0 is the published algorithm.
 
     Examples
     --------
@@ -66,12 +70,9 @@ class L1Regression(RowLearner):
     """
 
     degree: int = 2
-    penalty: float = 1.0
 
     def __post_init__(self) -> None:
         whole_number("degree", self.degree, 0)
-        if not (isinstance(self.penalty, int | float) and 0 <= self.penalty < np.inf):
-            raise SubcubeError(f"`penalty` must be a finite number, 0 or more, not {self.penalty!r}.")
 
     def most_rows(self, inputs: int) -> int:
         """Tell how many rows it can fit, refusing too many inputs before any is paid for."""
@@ -92,16 +93,33 @@ class L1Regression(RowLearner):
         )
         design = 2.0 * data.bits.parities(terms).to_rows() - 1
         weights = np.ones(len(design)) if data.weights is None else data.weights / data.weights.mean()
-        prices = self.penalty * np.sqrt(len(design)) * (np.arange(len(terms)) > 0)
+        noise = float(np.sqrt(len(design)))
+        price = (
+            noise if 4 * len(terms) > len(design) > 16 else 0.0
+        )  # with so few rows, only a sparse fit can be right
 
-        def score(target: Floats, labels: bool) -> Terms:
-            centre = 0.0 if labels else np.median(target)
-            away = np.abs(target - centre)
+        def numbers(target: Floats) -> Floats:
+            away = np.abs(target - (centre := np.median(target)))
             unit = np.median(away[away > 0]) if away.any() else 1.0
             # Only the side of a far value counts, and the solver cannot take every size.
-            fitted = least_deviations(design, np.clip((target - centre) / unit, -1e9, 1e9), weights, prices)
-            fitted = unit * np.where(np.abs(fitted) > 1e-9, fitted, 0)
-            fitted[0] += -best_threshold(design @ fitted, target > 0) if labels else centre
+            fitted = unit * least_deviations(
+                design, np.clip((target - centre) / unit, -1e9, 1e9), weights, price
+            )
+            fitted[0] += centre
+            return np.where(np.abs(fitted) > 1e-9 * unit, fitted, 0.0)
+
+        def cut(fitted: Floats, target: Floats) -> tuple[float, Floats]:
+            fitted[0] -= best_threshold(design @ fitted, (target + 1) / 2)
+            return weights @ ((design @ fitted > 0) != (target > 0)) + np.count_nonzero(fitted), fitted
+
+        def score(target: Floats, labels: bool) -> Terms:
+            if labels:
+                fits = (
+                    least_deviations(design, target, weights, *each) for each in ((price,), (noise / 4, True))
+                )
+                fitted = min((cut(fit, target) for fit in fits), key=lambda pair: pair[0])[1]
+            else:
+                fitted = numbers(target)
             return dict(zip(terms, fitted.tolist(), strict=True))
 
         return from_scores(data, score)

@@ -12,6 +12,7 @@ from subcube.learners.scores import Terms, count_terms, from_scores, low_degree_
 from subcube.models.base import Model
 from subcube.models.dataset import Dataset
 from subcube.models.limits import MAX_ROWS
+from subcube.models.split import replicates
 from subcube.pursuit.engine import Settings, pursue
 from subcube.workers import Workers
 
@@ -56,6 +57,8 @@ class LowDegree(RowLearner):
         terms, step = low_degree_terms(data.bits.inputs, self.degree, MAX_TERMS), _SLAB // data.bits.rows + 1
         weights = np.ones(data.bits.rows) if data.weights is None else data.weights
         noise = np.sqrt(2 * np.log(2 * len(terms)) / max(weights.sum(), len(weights)))
+        if data.bits.rows == 2**data.bits.inputs == replicates(data.bits).max() + 1 and not np.ptp(weights):
+            noise = 1e-9  # over the whole cube, the averages are the coefficients
 
         def heavy(values: Floats) -> Terms:
             weighted = values * weights / weights.mean()

@@ -81,11 +81,13 @@ class Parity(RowLearner):
     chooses_rows: ClassVar[bool] = True
 
     def fit(self, data: Dataset, *, seed: int, workers: Workers) -> Model:
-        def terms(target: Floats, labels: bool) -> Terms:
+        def terms(target: Floats, labels: bool) -> list[Term]:
+            if labels and (exact := eliminate(data.bits, target, SPARE // 3)):
+                return list(exact)
             settings = Settings("squared", link="none", smoothing=False, seed=seed)
-            return (labels and eliminate(data.bits, target, SPARE // 3)) or pursue(
-                data.bits, target, data.encoding, settings, weights=data.weights, workers=workers
-            ).model.terms
+            fit = pursue(data.bits, target, data.encoding, settings, weights=data.weights, workers=workers)
+            # Of the many parities that fit a few rows, one that pursuit finds is the likelier.
+            return [*fit.model.terms, *((labels and eliminate(data.bits, target, 0)) or ())]
 
         return _heaviest(data, terms)
 

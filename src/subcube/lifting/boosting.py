@@ -70,7 +70,7 @@ class Boosted(RowLearner):
 
     @property
     def test_points(self) -> int:
-        """So many that every run's error is measured to within ``eps / 20``, but for a chance of ``delta / 2``."""
+        """Enough to measure every run's error to ``eps / 20``, but for a chance of ``delta / 2``."""
         return math.ceil(200 * math.log(4 * self.runs / self.delta) / self.eps**2)
 
     @property

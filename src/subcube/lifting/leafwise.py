@@ -9,6 +9,7 @@ import time
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from subcube.access.domain import Domain, Rows
 from subcube.access.oracle import Oracle, Share
@@ -23,7 +24,7 @@ from subcube.models.base import Model
 from subcube.models.bits import BitMatrix
 from subcube.models.distribution import TreeDistribution
 from subcube.models.leaves import coin_flips
-from subcube.models.subcube import FREE, contains
+from subcube.models.subcube import FREE
 from subcube.models.tree import Tree
 from subcube.pursuit.engine import Settings
 from subcube.workers import Workers
@@ -31,19 +32,23 @@ from subcube.workers import Workers
 log = logging.getLogger(__name__)
 
 _FEWEST = 24  # queries, below which a leaf is better served by a model that all such leaves share
+_MOST_MARKED = 512  # leaves; a larger tree is not kept merely to say which inputs do not occur
 _PILOT = 16  # queries in each leaf, which tell how much its answers vary
 
 
 class _Leaf(Share):
     """The oracle inside a subcube. A row that cannot occur has no value, and costs the black box nothing."""
 
-    def __init__(self, parent: Oracle, subcube: np.ndarray, count: int, deadline: float) -> None:
+    def __init__(
+        self,
+        parent: Oracle,
+        subcube: NDArray[np.int8],
+        count: int,
+        known: tuple[Rows, Floats],
+        deadline: float,
+    ) -> None:
         self.subcube, self.free = subcube, np.flatnonzero(subcube == FREE)
-        rows, values = parent.history()
-        inside = contains(subcube[subcube != FREE], rows[:, subcube != FREE])
-        super().__init__(
-            parent, Domain(len(self.free)), count, (rows[inside][:, self.free], values[inside]), deadline
-        )
+        super().__init__(parent, Domain(len(self.free)), count, (known[0][:, self.free], known[1]), deadline)
 
     def embed(self, rows: Rows) -> Rows:
         whole = np.tile(self.subcube == 1, (len(rows), 1))
@@ -105,14 +110,14 @@ class Leafwise:
                     break
         return self._join()
 
-    def _ask_in(self, leaves: np.ndarray, count: int) -> None:
+    def _ask_in(self, leaves: NDArray[np.intp], count: int) -> None:
         """Ask about rows that occur in these leaves, each leaf in proportion to its mass."""
         domain = occurring(self.oracle)
         rows = domain.shuffled(len(domain.pool), self.rng)
         rows = rows[np.isin(self.distribution.splits.route(BitMatrix.from_rows(rows)), leaves)]
         _spare(self.oracle, count / max(1, self.oracle.remaining), count).ask(rows[:count])
 
-    def _claims(self, leaves: np.ndarray, shares: Floats) -> dict[int, float]:
+    def _claims(self, leaves: NDArray[np.intp], shares: Floats) -> dict[int, float]:
         oracle, masses = self.oracle, self.distribution.masses[leaves]
         asked = np.repeat(self.distribution.subcubes[leaves], _PILOT * (shares >= 8 * _PILOT), axis=0)
         rows = coin_flips(asked, self.rng)
@@ -129,7 +134,8 @@ class Leafwise:
     def _pass(self, claims: dict[int, float]) -> None:
         """Serve the smallest claims first, so that what they leave goes to the largest."""
         order = sorted(claims, key=claims.__getitem__)
-        members = self.distribution.splits.members(BitMatrix.from_rows(self.oracle.history()[0]))
+        rows, values = self.oracle.history()
+        members = self.distribution.splits.members(BitMatrix.from_rows(rows))
         known, weights = (
             np.array([len(members[leaf]) for leaf in order]),
             np.array([claims[leaf] for leaf in order]),
@@ -139,7 +145,8 @@ class Leafwise:
             count, now = max(0, int(shares[0] - known[k] + 1e-6)), time.monotonic()
             deadline = now + (self.oracle.deadline - now) * (shares[0] + 1) / (shares.sum() + 1)
             log.info("leaf %d of %d: up to %s more queries", k + 1, len(order), f"{count:,}")
-            self._serve(leaf, _Leaf(self.oracle, self.distribution.subcubes[leaf], count, deadline))
+            inside = rows[members[leaf]], values[members[leaf]]
+            self._serve(leaf, _Leaf(self.oracle, self.distribution.subcubes[leaf], count, inside, deadline))
 
     def _serve(self, leaf: int, oracle: _Leaf) -> None:
         self.wanting.pop(leaf, None)
@@ -163,8 +170,9 @@ class Leafwise:
             if len(members[leaf]):
                 own[whole.paths[leaf]] = constant(data, members[leaf])
         vacant = {whole.paths[leaf] for leaf in np.flatnonzero(self.distribution.masses == 0)}
-        splits = coarsened(whole, [path in own or path in vacant for path in whole.paths], 1)
-        shared = None
+        marked = vacant if whole.size <= _MOST_MARKED else ()
+        splits = coarsened(whole, [path in own or path in marked for path in whole.paths], 1)
+        shared: Any = None
         if any(path not in own and path not in vacant for path in splits.paths):
             shared = fit_rows(data, Settings(seed=self.seed, deadline=self.oracle.deadline), self.workers)
         leaves: list[Any] = [

@@ -20,6 +20,7 @@ from subcube.lifting.shared import Shared
 from subcube.lifting.validation import clearly_lower, losses
 from subcube.models.bits import BitMatrix
 from subcube.models.dataset import Dataset
+from subcube.models.distribution import TreeDistribution
 from subcube.models.splits import LEAF
 from subcube.models.tree import Tree
 from subcube.pursuit.engine import Settings, pursue
@@ -45,7 +46,7 @@ def fit_lifted(
     if isinstance(learner, Adaptive | Pursuit):
         return Shared(Settings(seed=seed, deadline=deadline, **vars(learner)), workers).best(data, decompose)
     fit = partial(learner.fit, seed=seed, workers=workers)
-    return lift_best(data, decompose, fit, seed, workers)
+    return lift_best(data, decompose, fit, seed, workers, deadline)
 
 
 def leaves_pool(learner: Learner, budget: int, decompose: Decomposer, uniform: Callable[[], bool]) -> bool:
@@ -65,49 +66,58 @@ class Lifted:
     Attributes
     ----------
     learner : Learner
-    decompose : callable
-        Gives the distribution's tree.
-    free : bool
-        Whether to ask about any row of a leaf that has mass, or only about the domain's pool.
+    sketch : callable
+        Gives the top of the distribution's tree, for a fit to answers.
+    leaves : TreeDistribution, optional
+        With it, any row of a leaf that has mass may be asked about; without, only the domain's pool.
     """
 
     learner: Learner
-    decompose: Decomposer
-    free: bool
+    sketch: Decomposer
+    leaves: TreeDistribution | None
 
     def learn(self, oracle: Oracle, *, seed: int, workers: Workers) -> Tree:
         rng, default = np.random.default_rng(seed), isinstance(self.learner, Adaptive)
-        if self.free and not chooses_rows(self.learner):
-            first = default and _rounds(
-                sparing_time(oracle).share(min(_DESIGNED, oracle.remaining // 8)), rng, seed, workers
+        if self.leaves is not None:
+            leafwise = partial(
+                Leafwise, distribution=self.leaves, learner=self.learner, seed=seed, workers=workers
             )
-            return first or self._compared(oracle, rng, seed, workers)
-        if self.free:
-            return Leafwise(oracle, self.decompose(), self.learner, seed, workers).learn()
+            if chooses_rows(self.learner):
+                return leafwise(oracle).learn()
+            glance = sparing_time(oracle).share(min(_DESIGNED, oracle.remaining // 8) * default)
+            return _rounds(glance, rng, seed, workers) or self._compared(oracle, leafwise, rng, seed, workers)
         if not default:
-            most = getattr(self.learner, "most_rows", lambda _: oracle.budget)(oracle.inputs)
-            sparing_time(oracle).ask(oracle.fresh(most - oracle.known, rng))
+            sparing_time(oracle).ask(oracle.fresh(self._most_rows(oracle) - oracle.known, rng))
         elif exact := _rounds(sparing_time(oracle), rng, seed, workers):
             return exact
         return self.fit(answered(oracle), seed, workers, oracle.deadline)
 
+    def _most_rows(self, oracle: Oracle) -> int:
+        """Ask a learner that has a limit how many rows it can fit. It may refuse the inputs outright."""
+        return int(getattr(self.learner, "most_rows", lambda _: oracle.budget)(oracle.inputs))
+
     def fit(self, data: Dataset, seed: int, workers: Workers, deadline: float) -> Tree:
         """Fit answers to rows of the pool."""
-        return fit_lifted(data, self.learner, self.decompose, seed, workers, deadline)
+        return fit_lifted(data, self.learner, self.sketch, seed, workers, deadline)
 
-    def _compared(self, oracle: Oracle, rng: np.random.Generator, seed: int, workers: Workers) -> Tree:
+    def _compared(
+        self,
+        oracle: Oracle,
+        leafwise: Callable[[Oracle], Leafwise],
+        rng: np.random.Generator,
+        seed: int,
+        workers: Workers,
+    ) -> Tree:
         """Learn each leaf on its own. Where that leaves errors, try the other trees on the same answers."""
         asked = sparing_time(oracle)
         checks = asked.fresh(min(1024, asked.remaining // 16), rng)
-        apart = Leafwise(
-            asked.share(asked.remaining - len(checks)), self.decompose(), self.learner, seed, workers
-        ).learn()
+        apart = leafwise(asked.share(asked.remaining - len(checks))).learn()
         if verdict.fits(apart, oracle):
             return apart
         data = answered(oracle)
         values = asked.ask(checks := checks[oracle.is_new(checks)])
         test = Dataset(BitMatrix.from_rows(checks), values, data.encoding).take(~np.isnan(values))
-        if not losses(apart, test).any():
+        if not losses(apart, test).any() or data.bits.rows > self._most_rows(oracle):
             return apart
         together = self.fit(data, seed, workers, oracle.deadline)
         return apart if clearly_lower(losses(apart, test), losses(together, test), 0) else together

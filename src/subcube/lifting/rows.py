@@ -1,6 +1,7 @@
 """LiftLearner on labelled rows: one copy of a learner in each leaf, of a tree that has proved itself."""
 
 import logging
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +22,8 @@ Decomposer = Callable[[], TreeDistribution]
 
 _FEWEST_ROWS = 32
 _MANY_ROWS = 30_000  # from here on, one fold is enough to go by
+_SOLVED = 0.02  # of the error without a tree; with no more left, the search ends
+_ROOTS = 2
 _DEPTHS = (3, 6, 12)
 
 
@@ -50,11 +53,13 @@ def lift(
     return join(splits, leaves, data, vacant(splits, data, distribution))
 
 
-def lift_best(data: Dataset, decompose: Decomposer, fit: Fitter, seed: int, workers: Workers) -> Tree:
-    """Lift over no tree, the distribution's or one grown for the labels: the simplest that is not clearly worse."""
+def lift_best(
+    data: Dataset, decompose: Decomposer, fit: Fitter, seed: int, workers: Workers, deadline: float = np.inf
+) -> Tree:
+    """Lift over no tree, the distribution's or one grown for the labels, whichever is first clearly best."""
     whole = Splits([LEAF], data.bits.inputs)
     plain = lift(data, whole, fit, workers)
-    if data.bits.rows < _FEWEST_ROWS or not data.bits.inputs:
+    if data.bits.rows < _FEWEST_ROWS or not data.bits.inputs or time.monotonic() > deadline:
         return plain
     errors = HeldOutErrors(data, fit, 3 if data.bits.rows < _MANY_ROWS else 1, seed, workers)
     best, least, distribution = whole, errors.plain, None
@@ -66,9 +71,9 @@ def lift_best(data: Dataset, decompose: Decomposer, fit: Fitter, seed: int, work
         best, least = splits, errors.under(splits)
     shallower = errors.plain
     for depth in _DEPTHS:
-        if least.sum() <= 2 * errors.price:
+        if least.sum() <= max(2 * errors.price, _SOLVED * errors.plain.sum()) or time.monotonic() > deadline:
             break
-        splits = errors.grown(depth)
+        splits = errors.grown(depth, _ROOTS if depth == _DEPTHS[0] else 1)
         found = errors.under(splits)
         log.info(
             "A tree of %d leaves for the labels errs by %.4g, against %.4g",

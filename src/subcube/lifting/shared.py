@@ -73,9 +73,13 @@ class Shared:
 
     def plain(self, data: Dataset) -> Tree:
         """Fit one polynomial, as a tree of one leaf."""
-        exact = self._eliminated(data) if self._unlimited else None
+        model = self._eliminated(data) if self._unlimited else None
+        if not model and data.classes and np.ptp(data.target):
+            # Labels that a polynomial fits exactly are found far sooner by least squares.
+            scores, exact = self._scores(data, 4 * _LEAF_TERMS)
+            model = _model(data, scores) if exact else None
         return join(
-            Splits([LEAF], data.bits.inputs), [exact or fit_rows(data, self.settings, self.workers)], data
+            Splits([LEAF], data.bits.inputs), [model or fit_rows(data, self.settings, self.workers)], data
         )
 
     @property
@@ -90,9 +94,9 @@ class Shared:
     def _constants(self, data: Dataset) -> Tree:
         return grow(data, (6, 8), self.workers, deadline=self.settings.deadline, effort=64)
 
-    def _scores(self, data: Dataset) -> tuple[list[Terms], bool]:
+    def _scores(self, data: Dataset, most: int = _LEAF_TERMS) -> tuple[list[Terms], bool]:
         """Select terms for each target of `signs`, and tell whether they fit it exactly."""
-        most = min(_LEAF_TERMS, self.settings.max_terms or _LEAF_TERMS)
+        most = min(most, self.settings.max_terms or most)
         quick = replace(self.settings, loss="squared", max_terms=most, link="none", smoothing=False)
         fits = [
             pursue(data.bits, target, data.encoding, quick, weights=data.weights, workers=self.workers)
@@ -109,14 +113,14 @@ class Shared:
         count = data.bits.inputs + 2 * SPARE
         if not classes or others or count > _MOST_ELIMINATED or not np.ptp(target):
             return None
-        first = slice(None, None, max(1, data.bits.rows // (4 * count)))
+        first = np.arange(0, data.bits.rows, max(1, data.bits.rows // (4 * count)))
         if not (terms := eliminate(data.bits.take(first), target[first])):
             return None
         exact = (Polynomial(terms, data.encoding).evaluate(data.bits) == target).all()
         return _model(data, [terms]) if exact else None
 
     def corrected(self, data: Dataset, splits: Splits, distribution: TreeDistribution | None = None) -> Tree:
-        """Fit the shared polynomial and its corrections. A leaf whose own rows have an exact model keeps that."""
+        """Fit the shared polynomial and its corrections. A leaf with an exact model of its own keeps it."""
         n, counts = data.bits.inputs, np.bincount(splits.route(data.bits), minlength=splits.size)
         splits = coarsened(splits, counts, max(_FEWEST_IN_LEAF, 2 * data.bits.rows / _MOST_LEAVES))
         members, paths = splits.members(data.bits), splits.paths
@@ -151,7 +155,7 @@ class Shared:
             used = {i for p in getattr(shared, "polynomials", [shared]) for term in p.terms for i in term}
             marks = {path: mark for path, mark in marks.items() if mark in used}
 
-        def leaf(path: Any, subcube: np.ndarray) -> Any:
+        def leaf(path: Any, subcube: Any) -> Any:
             if path in own or shared is None:
                 return own.get(path) or constant(data)
             fixed = np.r_[subcube, np.arange(n, shared.inputs) == marks.get(path, FREE)]

@@ -14,6 +14,7 @@ from subcube.lifting.join import constant
 from subcube.models.base import Model
 from subcube.models.dataset import Dataset
 from subcube.models.encoding import Encoding
+from subcube.models.polynomial import Polynomial
 from subcube.models.split import replicates
 from subcube.models.splits import Path, Splits
 from subcube.pursuit.engine import Settings, pursue
@@ -145,9 +146,10 @@ class HeldOutErrors(Objective):
             min(splits.depth, MAX_DEPTH),
         )
 
-    def grown(self, depth: int) -> Splits:
+    def grown(self, depth: int, roots: int = 1) -> Splits:
         """Grow a tree and prune it. Trying every input would take ``inputs ** depth`` fits, so each node
-        splits on the input that has most influence there, by a quick polynomial fit to all the rows."""
+        splits on the input that most simplifies a quick polynomial fit to all the rows. The root
+        tries the best few: `roots`."""
         if self._guides is None:
             data = self.data.take(np.argsort(self.folds, kind="stable")[::-1][:_GUIDE_ROWS])
             settings = Settings("squared", _GUIDE_TERMS, link="none", smoothing=False, seed=self.seed)
@@ -157,15 +159,25 @@ class HeldOutErrors(Objective):
                 ).model
                 for target in signs(data)[1]
             ]
-        return self._search(self._most_influential, depth)
+        return self._search(lambda node: self._gates(node)[: 1 if node.path else roots], depth, roots)
 
-    def _most_influential(self, node: Node) -> list[int]:
+    def _gates(self, node: Node) -> list[int]:
         if node.size < _FEWEST_SPLIT:
             return []
         bits = self.data.bits
         on = np.bitwise_count(bits.words & node.rows).sum(axis=1, dtype=np.int64)
-        subcube = node.subcube(bits.inputs)
-        scores = (
-            sum(guide.restrict(subcube).influences() for guide in self._guides or ()) * on * (node.size - on)
-        )
-        return [int(scores.argmax())] if scores.max() > 0 else []
+        guides = [guide.restrict(node.subcube(bits.inputs)) for guide in self._guides or ()]
+        scores = np.sum([_simplification(guide) for guide in guides], axis=0) * on * (node.size - on)
+        return np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)].tolist()
+
+
+def _simplification(guide: Polynomial) -> Floats:
+    """Score each input by how much a split on it lowers the L1 norm, as pairs of terms merge.
+
+    A split that only takes an input out of terms helps less, so its influence counts for little.
+    """
+    scores, terms = np.sqrt(guide.influences()) / 4, guide.terms
+    for term, value in terms.items():
+        for k in range(len(term) * (len(term) > 1)):
+            scores[term[k]] += min(abs(value), abs(terms.get(term[:k] + term[k + 1 :], 0.0)))
+    return scores
