@@ -173,10 +173,9 @@ def memory(rows: int = 20_000_000) -> None:
                 f"{folder}/_model",
             ]
             command += ["--cluster", client.scheduler.address] if client else []
-            seconds, done = timed(
-                partial(subprocess.run, command, capture_output=True, text=True, check=True)
-            )
+            seconds, done = timed(partial(subprocess.run, command, capture_output=True, text=True))
             peaks = client.run(Path("/proc/self/status").read_text).values() if client else []
+        assert done.returncode == 0, done.stderr
         found = set(sc.load(f"{folder}/_model").terms) - {()}
         return [
             f"{workers} workers" if workers else "Locally",
