@@ -57,3 +57,13 @@ def test_weights_decide_between_rows_that_disagree(rng):
     y = np.r_[X[:100, 0], X[:100, 1]]
     fitted = sc.FourierClassifier().fit(X, y, sample_weight=np.repeat([9, 1], 100))
     assert np.array_equal(fitted.predict(X), X[:, 0])
+
+
+def test_labels_from_a_small_tree_are_reproduced_on_unseen_rows(rng):
+    def label(X):
+        return np.where(
+            X[:, 0], np.where(X[:, 1], X[:, 2] ^ X[:, 3], X[:, 4] & X[:, 5]), X[:, 6] | X[:, 7] & X[:, 8]
+        )
+
+    X, fresh = rng.random((2, 600, 40)) < 0.5
+    assert sc.FourierClassifier().fit(X, label(X)).score(fresh, label(fresh)) == 1

@@ -127,5 +127,5 @@ class FourierClassifier(ClassifierMixin, _Fourier):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Give the most probable class."""
-        chances = self.predict_proba(X)
-        return self.classes_[chances.argmax(axis=1)]
+        bits = self._encode(X)
+        return self.classes_.take(self.model_.choices(bits))

@@ -22,7 +22,7 @@ from subcube.pursuit.selection import WorkingSet
 from subcube.pursuit.settings import Settings
 from subcube.pursuit.terms import Terms
 from subcube.pursuit.thicken import thicken
-from subcube.pursuit.truth_table import truth_table
+from subcube.pursuit.truth_table import LOG_ODDS, truth_table
 from subcube.workers import Workers
 
 MAX_TERMS = 2048
@@ -89,6 +89,20 @@ class Strategy:
         )
         return self._select(self._loss(kept if np.ptp(kept.target) else robust.rows), robust.terms)
 
+    def _exact_labels(self, sparse: WorkingSet) -> Found | None:
+        """Reproduce labels that are a sparse polynomial, of which the logistic loss overlooks the least terms."""
+        rows = sparse.rows
+        wrong = rows.mean(np.abs((sparse.latent > 0) - rows.target))
+        if wrong > 0.05 or not np.diff(rows.keys).all():
+            return None
+        plain = WorkingSet(
+            Squared(replace(rows, target=LOG_ODDS * (2 * rows.target - 1))), self.settings, self.workers
+        )
+        plain.grow(self.most_at_first, sparse.terms, scan=False, rounds=12)
+        if not plain.exact or (wrong == 0 and len(plain.terms) > 2 * len(sparse.terms)):
+            return None
+        return replace(plain.found(), loss=sparse.loss, likely=rows)
+
     def _smoothed(self, sparse: WorkingSet) -> Found | WorkingSet:
         """Give the smoother's polynomial if it promises more than selection does, and else the selection."""
         rows, squares = sparse.rows, sparse.coefficients[1:] ** 2
@@ -135,6 +149,8 @@ class Strategy:
         sparse = self._without_outliers()
         if sparse.exact or sparse.rows.inputs == 0:
             return sparse.found()
+        if isinstance(sparse.loss, Logistic) and (found := self._exact_labels(sparse)):
+            return found
         if self.smooths:
             if isinstance(outcome := self._smoothed(sparse), Found):
                 return outcome

@@ -31,7 +31,7 @@ _WORTH_THE_SIZE = 0.95  # a smaller gain than this does not make up for a model 
 _WORTH = 0.02  # the least that a term may add to the fit, in units of the noise variance
 _NEGLIGIBLE = 1e-4  # the share of the variance that a thousand terms must explain at least
 _WORTH_OF_LABELS = 0.001  # labels that are all predicted rightly leave little for any term to gain
-_AVERAGED_ROUNDS = 7
+_AVERAGED_ROUNDS = 9
 _MANY_ROWS = 3000  # from which no single row makes a term look sure
 _TAILS = 3  # degrees of freedom of the prior
 _PROGRESS = 0.985  # a round must leave no more than this share of the held-out error
@@ -50,7 +50,7 @@ class Strength(NamedTuple):
         return scales + [self._replace(evenness=even) for even in sorted(evens)]
 
 
-_STRENGTH, _LABEL_STRENGTH = Strength(0.4, 0.5), Strength(6.0, 0.5)
+_STRENGTH, _LABEL_STRENGTH = Strength(0.4, 0.5), Strength(8.0, 0.5)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,8 @@ from subcube.pursuit.settings import Settings
 from subcube.pursuit.terms import from_masks
 
 _INPUTS = 5
-_LOG_ODDS = 3.0
+LOG_ODDS = 5.0
+"""The confidence given to labels that a polynomial reproduces exactly."""
 
 
 def truth_table(loss: Loss, settings: Settings) -> Found | None:
@@ -24,7 +25,7 @@ def truth_table(loss: Loss, settings: Settings) -> Found | None:
         or not (labels or loss.link == IDENTITY)
     ):
         return None
-    values = _LOG_ODDS * (2 * rows.target - 1) if labels else rows.target
+    values = LOG_ODDS * (2 * rows.target - 1) if labels else rows.target
     spectrum = walsh_hadamard(values[np.argsort(~rows.flags @ (1 << np.arange(n)))]) / 2**n
     masks = np.union1d([0], np.flatnonzero(np.abs(spectrum) > loss.least))
     terms, plain = from_masks(masks, n), len(np.unique(values)) == 2 or len(masks) <= max(2**n / 2, n + 1)
