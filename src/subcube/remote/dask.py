@@ -15,6 +15,7 @@ from typing import Any
 
 import cloudpickle
 import distributed
+from distributed.client import ClosedClientError
 
 from subcube.errors import SubcubeError
 from subcube.remote.job import Answer, Job, Task, Work
@@ -126,7 +127,10 @@ class DaskJob(Job):
     def _send(self, orders: list[Order]) -> list[Any]:
         # Never named by content, or a repeated measurement would be answered from the first.
         keys = [f"subcube-{uuid.uuid4().hex}" for _ in orders]
-        return self.client.map(Order.run, orders, key=keys, pure=False, **self._options)
+        try:
+            return self.client.map(Order.run, orders, key=keys, pure=False, **self._options)
+        except ClosedClientError as error:
+            raise SubcubeError(_GONE) from error
 
     def _submit(self, items: Sequence[Any], brief: bool) -> list[Task]:
         _client(self.executor)
@@ -155,6 +159,8 @@ class DaskJob(Job):
         while True:
             try:
                 reply = await future
+            except CancelledError as error:  # asyncio would take it for our own cancelling
+                raise SubcubeError(_GONE) from error
             except distributed.KilledWorker as error:
                 # Dask also blames the tasks that only waited on those workers. The ledger knows better.
                 if not self._ledger:
@@ -163,8 +169,6 @@ class DaskJob(Job):
                         "more, or fewer threads."
                     ) from error
                 reply = None
-            except CancelledError as error:
-                raise SubcubeError(_GONE) from error
             finally:
                 future.release()
             if isinstance(reply, Lacking):
@@ -186,6 +190,9 @@ def _settle(tasks: list[Task], followed: Future[list[bytes]]) -> None:
     for place, task in enumerate(tasks):
         if followed.cancelled():
             task.cancel()
+            continue
+        if isinstance(followed.exception(), OSError):
+            task.set_exception(SubcubeError(_GONE))
             continue
         try:
             outcome, warnings = pickle.loads(followed.result()[place])
