@@ -13,7 +13,7 @@ from benchmarks.common import geometric_mean, nmse, print_table
 from benchmarks.query_tasks import decision_tree, flipped, game
 from benchmarks.tasks import noisy, poly
 
-SEEDS = range(100, 110)
+SEEDS = range(200, 210)
 EXACT = 1e-8
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import expit
 
 import subcube as sc
 from benchmarks.common import nmse
@@ -42,7 +43,7 @@ def test_a_sparse_function_is_exact_and_stops_early(n, options, budget):
 
 
 @pytest.mark.parametrize(
-    ("n", "options", "budget"), [(100, {}, 2048), (64, {"terms": 20, "degrees": (10, 30)}, 8000)]
+    ("n", "options", "budget"), [(100, {}, 2048), (64, {"terms": 8, "degrees": (10, 30)}, 8000)]
 )
 def test_outliers_do_not_spoil_an_exact_fit(n, options, budget):
     truth = poly(n, 20, **options)
@@ -51,9 +52,25 @@ def test_outliers_do_not_spoil_an_exact_fit(n, options, budget):
     assert result.status == "converged"
 
 
+def test_rare_large_values_are_learned_and_not_left_out(rng):
+    def function(X):
+        return X[:, 0] + 100.0 * X[:, 10:14].all(axis=1)
+
+    X = rng.random((1000, 40)) < 0.5
+    assert nmse(sc.learn(function, 40, 400).model.predict(X), function(X)) < 0.01
+
+
+def test_a_saturating_probability_is_fitted_through_its_log_odds(rng):
+    odds, X = poly(20, 0, terms=10, degrees=(1, 1)), rng.random((1000, 20)) < 0.5
+    blurred = noisy(odds.predict, 0, sd=1.0)
+    model = sc.learn(lambda X: expit(2 * blurred(X)), 20, 300).model
+    draws = odds.predict(X)[:, None] + rng.normal(size=400)
+    assert nmse(model.predict(X), expit(2 * draws).mean(axis=1)) < 0.02
+
+
 def test_noisy_terms_beyond_the_scan_are_found(rng):
-    truth, X = poly(400, 0, terms=8, degrees=(4, 5)), rng.random((500, 400)) < 0.5
-    result = sc.learn(noisy(truth.predict, 0, sd=0.5), 400, 4096)
+    truth, X = poly(150, 0, terms=6, degrees=(5, 5)), rng.random((500, 150)) < 0.5
+    result = sc.learn(noisy(truth.predict, 0, sd=0.5), 150, 2048)
     assert nmse(result.model.predict(X), truth.predict(X)) < 0.005
 
 

@@ -18,13 +18,14 @@ from subcube.learners import verdict
 from subcube.learners.base import answered, sparing_time
 from subcube.learners.hashing.buckets import BucketSearch
 from subcube.learners.hashing.interpolation import Interpolation
-from subcube.learners.hashing.peeling import aliases, peel, refit, residual
+from subcube.learners.hashing.peeling import aliases, peel, refit, tame
 from subcube.learners.pursuit import fit_rows
 from subcube.learners.tabulation import tabulate
 from subcube.learners.tree_rival import TreeRival
 from subcube.models.base import Model
+from subcube.models.dataset import Dataset
 from subcube.models.polynomial import Polynomial
-from subcube.pursuit.engine import Settings, pursue
+from subcube.pursuit.engine import Fit, Settings, pursue_each
 from subcube.workers import Workers
 
 _PROBE_SHARE = 12  # the probe may take one part in so many of the budget
@@ -58,6 +59,7 @@ class _Run:
         self.designs: list[slice] = []  # the stretches of the oracle's history that are not random rows
         self.start, self.aliased = Polynomial({}, oracle.encoding), False
         self.quick: Polynomial | None = None
+        self.tamed: Fit | None = None
         self.unexplained = 0.0
 
     def sparse(self, attempt: int = 0) -> Model | None:
@@ -99,6 +101,8 @@ class _Run:
 
     def best_fit(self) -> Model:
         data = answered(self.oracle)
+        if self.tamed:
+            return self.start
         # Where pursuit has been misled by aliases, it may refit the terms that are left but add none.
         settings = replace(self.settings, deadline=0.0, smoothing=False) if self.aliased else self.settings
         fit = partial(fit_rows, settings=settings, workers=self.workers)
@@ -143,21 +147,49 @@ class _Run:
         oracle.ask(oracle.fresh(goal - oracle.known, self.rng))
 
     def _select(self) -> Polynomial:
+        """Fit the rows so far quickly: significant terms only, and no link."""
         oracle, data = self.oracle, self.oracle.dataset()
-        quick, start = replace(self.settings, link="none", smoothing=False), self.start
-        if self.search.hashings:
-            start = peel(self.search, data, start)
-        model = pursue(
-            data.bits, data.target, data.encoding, quick, start=start.terms, workers=self.workers
-        ).model
+        fit = self._pursue(data, peel(self.search, data, self.start) if self.search.hashings else self.start)
+        self.tamed = self._despite_outliers(fit, data)
+        fit = self.tamed or fit
         designs = np.zeros(oracle.known, np.int64)
         for number, rows in enumerate(self.designs, start=1):
             designs[rows] = number
-        false = aliases(model, data, designs[~np.isnan(oracle.history()[1])])
-        if aliased := len(false) > max(2, model.size / 4):
-            kept = Polynomial({t: c for t, c in model.terms.items() if t not in false}, data.encoding)
-            model = refit(peel(self.search, data, kept), data, quick, self.workers).model
-        self.start, self.aliased = model, aliased
-        rest = residual(model, data.bits, data.target).var()
-        self.unexplained = float(rest / max(rest + model.evaluate(data.bits).var(), 1e-300))
-        return model
+        false = set() if fit.exact else aliases(fit.model, data, designs[~np.isnan(oracle.history()[1])])
+        self.aliased = len(false) > max(2, fit.model.size / 4)
+        if self.aliased:
+            kept = Polynomial({t: c for t, c in fit.model.terms.items() if t not in false}, data.encoding)
+            fit = refit(peel(self.search, data, kept), data, self.settings, self.workers)
+        self.start, self.unexplained = fit.model, _unexplained(fit.model, data)
+        return fit.model
+
+    def _pursue(self, data: Dataset, start: Polynomial) -> Fit:
+        quick = replace(self.settings, link="none", smoothing=False)
+        return pursue_each(data, quick, self.workers, start.terms)[0]
+
+    def _despite_outliers(self, fit: Fit, data: Dataset) -> Fit | None:
+        """If wild answers left `fit` with nothing, see whether the other answers can be explained."""
+        rest = data.target - fit.model.evaluate(data.bits)
+        kept = tame(fit.model, data).bits
+        wild = data.bits.rows - kept.rows
+        if fit.outliers or wild < max(8, data.bits.rows / 50) or rest.var() < 0.8 * data.target.var():
+            return None
+        # Wild answers that favour some inputs' values are a rare effect, and must stay.
+        on = np.clip(data.bits.counts() / data.bits.rows, 0.01, 0.99)
+        leaning = (data.bits.counts() - kept.counts() - wild * on) ** 2 / (wild * on * (1 - on))
+        if np.sort(leaning)[-3:].sum() > 6 * np.log(len(on)) + 6:
+            return None
+        for _ in range(3):
+            fit = self._pursue(tame(fit.model, data), peel(self.search, data, fit.model))
+            if fit.exact or _unexplained(fit.model, data) > 0.8:
+                break
+        return fit if _unexplained(fit.model, data) < 0.5 else None
+
+
+def _unexplained(model: Polynomial, data: Dataset) -> float:
+    """Give the share of the variance that `model` leaves, gross outliers apart."""
+    data = tame(model, data)
+    rest = data.target - model.evaluate(data.bits)
+    if np.median(np.abs(rest)) <= verdict.tolerance(data.target) and model.degree:  # exact but for outliers
+        return 0.0
+    return float(rest.var() / max(data.target.var(), 1e-300))

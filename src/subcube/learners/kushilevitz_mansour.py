@@ -6,6 +6,7 @@ import numpy as np
 
 from subcube.access.oracle import Oracle
 from subcube.errors import SubcubeError
+from subcube.learners import verdict
 from subcube.learners.base import answered, require_cube, sparing_time
 from subcube.learners.hashing.buckets import BucketSearch
 from subcube.learners.hashing.peeling import peel, refit, residual
@@ -60,7 +61,7 @@ class KushilevitzMansour:
             data = answered(oracle)
             fit = refit(peel(search, data, model), data, settings, workers)
             model, size = fit.model, 2 * size
-            if not oracle.remaining or (fit.exact and not fit.outliers and model.degree):
+            if not oracle.remaining or (fit.exact and model.degree and verdict.fits(model, oracle)):
                 return model
             if grown:
                 last = search.hashings[-1]

@@ -24,6 +24,13 @@ def residual(model: Polynomial, bits: BitMatrix, answers: Floats) -> Floats:
     return np.where(np.abs(rest) > limit, 0, rest) if limit > 1e-6 * np.abs(rest).max() else rest
 
 
+def tame(model: Polynomial, data: Dataset) -> Dataset:
+    """Leave out the rows that `model` misses grossly."""
+    return data.take(
+        (residual(model, data.bits, data.target) != 0) | (model.evaluate(data.bits) == data.target)
+    )
+
+
 def peel(search: BucketSearch, data: Dataset, model: Polynomial) -> Polynomial:
     """Add the heavy terms of what `model` leaves over, until the hashings show no more."""
     terms = list(dict.fromkeys([(), *model.terms]))
@@ -68,4 +75,6 @@ def aliases(model: Polynomial, data: Dataset, designs: Ints) -> set[Term]:
 def refit(model: Polynomial, data: Dataset, settings: Settings, workers: Workers) -> Fit:
     """Fit the terms of `model` again, dropping those that the rows do not support and adding none."""
     closed = replace(settings, link="none", smoothing=False, deadline=0.0)
+    # Without a search, pursuit cannot tell outliers from the effects of missing terms. The residual can.
+    data = tame(model, data)
     return pursue(data.bits, data.target, data.encoding, closed, start=model.terms, workers=workers)
