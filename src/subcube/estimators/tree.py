@@ -165,5 +165,5 @@ class OptimalTreeClassifier(ClassifierMixin, _OptimalTree):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Give the heaviest class in each row's leaf."""
-        chances = self.predict_proba(X)
-        return self.classes_[chances.argmax(axis=1)]
+        bits = self._encode(X)
+        return self.classes_.take(self.model_.choices(bits))

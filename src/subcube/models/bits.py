@@ -76,6 +76,8 @@ class BitMatrix:
     def from_rows(cls, values: ArrayLike) -> "BitMatrix":
         """Pack a ``(rows, inputs)`` matrix of booleans, 0/1 or -1/+1."""
         flags = as_bools(values)
+        if len(flags) == 1:
+            return cls(flags.T.astype(np.uint64), 1)
         if flags.flags.f_contiguous or flags.size < 2**16:
             return cls(pack(flags.T), len(flags))
         return cls(pack_rows(np.ascontiguousarray(flags).view(np.uint8), np.arange(len(flags))), len(flags))

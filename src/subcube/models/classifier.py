@@ -11,7 +11,10 @@ from subcube.errors import SubcubeError
 from subcube.models.base import Label, Model, Summary
 from subcube.models.bits import BitMatrix
 from subcube.models.encoding import Encoding
+from subcube.models.link import sigmoid
 from subcube.models.polynomial import Polynomial
+
+_EVEN = np.array(2**-53)  # up to these log-odds the probability rounds to a half, and the first class wins
 
 
 class PolynomialClassifier(Model):
@@ -40,6 +43,7 @@ class PolynomialClassifier(Model):
         if any((p.link.name, p.link.low, p.link.high) != ("logit", 0, 1) for p in polynomials):
             raise SubcubeError("A classifier's polynomials need a logit link from 0 to 1.")
         self.classes = tuple(classes)
+        self._labels = np.array(self.classes)
         self.polynomials = tuple(polynomials)
         self.encoding = polynomials[0].encoding
 
@@ -49,17 +53,26 @@ class PolynomialClassifier(Model):
 
     def probabilities(self, bits: BitMatrix) -> NDArray[np.float64]:
         """Give the probability of each class, ``(rows, classes)``, for encoded rows."""
-        chances = np.column_stack([polynomial.evaluate(bits) for polynomial in self.polynomials])
         if len(self.classes) == 2:
-            return np.hstack([1 - chances, chances])
-        return chances / chances.sum(axis=1, keepdims=True)
+            chances = np.empty((bits.rows, 2))
+            chances[:, 1] = second = self.polynomials[0].evaluate(bits)
+            chances[:, 0] = 1.0 - second
+            return chances
+        chances = sigmoid(np.array([polynomial.latent(bits) for polynomial in self.polynomials]))
+        return (chances / chances.sum(axis=0)).T
+
+    def choices(self, bits: BitMatrix) -> NDArray[np.integer]:
+        """Give the position of the most probable class, for encoded rows."""
+        if len(self.classes) == 2:
+            return (self.polynomials[0].latent(bits) > _EVEN).view(np.int8)
+        return self.probabilities(bits).argmax(axis=1)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Give the probability of each class for raw columns."""
         return self.probabilities(self.encoding.encode(X))
 
     def evaluate(self, bits: BitMatrix) -> NDArray[Any]:
-        return np.array(self.classes)[self.probabilities(bits).argmax(axis=1)]
+        return self._labels.take(self.choices(bits))
 
     def describe(self, limit: int | None = None) -> str:
         output = self.summary.target if self.summary else "class"

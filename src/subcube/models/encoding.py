@@ -15,6 +15,7 @@ from subcube.models.bits import BitMatrix, as_bools
 from subcube.models.cells import Columns, Value, as_matrix, find, is_frame
 from subcube.models.columns import Column, Levels, Part, Positions, Switch, Thresholds, Unused, spans
 from subcube.models.limits import MAX_INPUTS, within
+from subcube.models.shortcut import FEW_ROWS, Shortcut
 
 
 def _declared(name: str, levels: Iterable[Any]) -> Column:
@@ -155,10 +156,17 @@ class Encoding(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
         """Say in words that a bit is on, or off."""
         return self.names[bit] if on else self._negations[bit]
 
+    @cached_property
+    def _shortcut(self) -> Shortcut:
+        return Shortcut(self.columns)
+
     def encode(self, X: Any) -> BitMatrix:
         """Turn raw columns into bits: an array, a data frame, or a mapping of names to columns."""
         if isinstance(X, np.ndarray) or not (isinstance(X, Mapping) or is_frame(X)):
             X = as_matrix(X)
+            packs_well = self.plain and (X.dtype.kind == "b" or len(X) > FEW_ROWS)
+            if not packs_well and (bits := self._shortcut.of_array(X)):
+                return bits
             if self.plain and X.dtype.kind in "biuf" and X.shape[1] == self.size:
                 try:
                     return BitMatrix.from_rows(X)
@@ -167,6 +175,8 @@ class Encoding(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
                     if len({column.off for column in self.columns if isinstance(column, Switch)}) == 1:
                         raise
                     return bits
+        elif bits := self._shortcut.of_frame(X):
+            return bits
         elif self.plain and hasattr(X, "to_numpy") and len(X) < 4096 and tuple(X.columns) == self.names:
             # For a few rows, taking a frame apart column by column would cost far more than the rest.
             with suppress(SubcubeError, TypeError):

@@ -12,14 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from subcube.errors import SubcubeError
-from subcube.kernels.parity import combine, parity_columns
+from subcube.kernels.prediction import sum_terms
 from subcube.models.base import Model
 from subcube.models.bits import BitMatrix, Term, flatten
 from subcube.models.encoding import Encoding
 from subcube.models.link import IDENTITY, Link
 from subcube.models.subcube import FREE, as_subcubes
-
-_SLAB = 2**18  # words of parity columns held at once while predicting
 
 
 def _checked(term: Iterable[int], inputs: int) -> Term:
@@ -108,13 +106,7 @@ class Polynomial(Model):
 
     def latent(self, bits: BitMatrix) -> NDArray[np.float64]:
         """Sum the terms for encoded rows, without the link."""
-        out = np.empty(64 * len(bits.valid))
-        step = max(32, _SLAB // max(1, self.size))
-        for first in range(0, len(bits.valid), step):
-            words = np.ascontiguousarray(bits.words[:, first : first + step])
-            columns = parity_columns(words, bits.valid[first : first + step], *self._layout)
-            out[64 * first : 64 * (first + step)] = combine(columns, self._coefficients)
-        return out[: bits.rows]
+        return sum_terms(np.ascontiguousarray(bits.words), bits.rows, *self._layout, self._coefficients)
 
     def evaluate(self, bits: BitMatrix) -> NDArray[np.float64]:
         return self.link.apply(self.latent(bits))

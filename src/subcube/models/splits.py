@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subcube.errors import SubcubeError
+from subcube.kernels.prediction import find_leaves
 from subcube.models.bits import BitMatrix
 from subcube.models.encoding import Encoding
 from subcube.models.subcube import FREE
@@ -105,22 +106,13 @@ class Splits:
 
     def members(self, bits: BitMatrix) -> list[NDArray[np.intp]]:
         """For each leaf, list the positions of the rows that reach it."""
-        members, waiting = [], [np.arange(bits.rows)]
-        for variable in self.preorder:
-            rows = waiting.pop()
-            if variable == LEAF:
-                members.append(rows)
-            else:
-                on = bits.column(variable).take(rows)
-                waiting += [rows.compress(on), rows.compress(~on)]
-        return members
+        leaves = self.route(bits).astype(np.min_scalar_type(self.size))  # narrow, for a radix sort
+        ends = np.bincount(leaves, minlength=self.size).cumsum()
+        return np.split(leaves.argsort(kind="stable"), ends[:-1])
 
     def route(self, bits: BitMatrix) -> NDArray[np.intp]:
         """Give the number of the leaf that each row reaches."""
-        leaves = np.empty(bits.rows, np.intp)
-        for leaf, rows in enumerate(self.members(bits)):
-            leaves[rows] = leaf
-        return leaves
+        return find_leaves(np.ascontiguousarray(bits.words), bits.rows, self.variables, self.children)
 
     def rules(self, encoding: Encoding, outcome: Callable[[int], str], limit: int | None = None) -> list[str]:
         """Write a rule for each of the first `limit` leaves; `outcome` words a leaf, given its number."""

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import msgspec
@@ -176,32 +177,60 @@ class Tree(Model):
         """The most splits on any path."""
         return self.splits.depth
 
+    @cached_property
+    def _constants(self) -> NDArray[np.float64] | None:
+        """What the leaves hold, as one array, if none holds a model."""
+        return np.array(self.leaves) if all(isinstance(leaf, float | tuple) for leaf in self.leaves) else None
+
+    @cached_property
+    def _labels(self) -> NDArray[Any]:
+        return np.array(self.classes)
+
     def _visits(self, bits: BitMatrix) -> Iterator[tuple[Any, NDArray[np.intp], Any]]:
         """Yield each leaf that rows reach, their positions, and the rows in the form that it reads."""
-        for number, (leaf, rows) in enumerate(zip(self.leaves, self.splits.members(bits), strict=True)):
+        alone = [(self.splits.route(bits)[0], np.arange(1))] if bits.rows == 1 else None
+        for number, rows in alone or enumerate(self.splits.members(bits)):
+            leaf = self.leaves[number]
             if not len(rows):
                 continue
-            if isinstance(leaf, float | tuple):
+            if isinstance(leaf, (float, tuple)):
                 yield leaf, rows, None
             elif isinstance(leaf, Model):
-                yield leaf, rows, bits.take(rows)
+                yield leaf, rows, bits if len(rows) == bits.rows else bits.take(rows)
             else:
                 yield leaf, rows, bits.select(self.splits.free(number)).take(rows).to_rows()
 
+    def choices(self, bits: BitMatrix) -> NDArray[np.intp]:
+        """Give the position of a classifier's class, for encoded rows."""
+        if self._constants is not None:
+            return self._constants.argmax(axis=1).take(self.splits.route(bits))
+        return self._gather(bits)
+
     def evaluate(self, bits: BitMatrix) -> NDArray[Any]:
+        if self.classes is not None:
+            return self._labels.take(self.choices(bits))
+        return (
+            self._gather(bits) if self._constants is None else self._constants.take(self.splits.route(bits))
+        )
+
+    def _gather(self, bits: BitMatrix) -> NDArray[Any]:
         out: NDArray[Any] = np.empty(bits.rows, np.float64 if self.classes is None else np.intp)
         for leaf, rows, X in self._visits(bits):
             if X is None:
                 out[rows] = leaf if self.classes is None else np.argmax(leaf)
+            elif isinstance(leaf, PolynomialClassifier):
+                out[rows] = np.array(self._positions(leaf.classes))[leaf.choices(X)]
             else:
                 answers = leaf.evaluate(X) if isinstance(leaf, Model) else np.ravel(leaf.predict(X))
                 out[rows] = answers if self.classes is None else self._positions(answers.tolist())
-        return out if self.classes is None else np.array(self.classes)[out]
+        return out
 
     def probabilities(self, bits: BitMatrix) -> NDArray[np.float64]:
         """Give the probability of each class, ``(rows, classes)``, for encoded rows."""
         if self.classes is None:
             raise SubcubeError("This tree predicts numbers, so it has no class probabilities.")
+        if self._constants is not None:
+            return self._constants.take(self.splits.route(bits), axis=0)
         out = np.zeros((bits.rows, len(self.classes)))
         for leaf, rows, X in self._visits(bits):
             if X is None:
