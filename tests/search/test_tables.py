@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import xlogy
 
 from subcube.models.bits import BitMatrix
 from subcube.search import tables
 from subcube.search.driver import search
-from subcube.search.tables import CountCosts, Errors, SquaredErrors
+from subcube.search.tables import Errors, SquaredErrors
 from subcube.workers import Workers
 from tests import naive
 
@@ -33,11 +32,7 @@ def problem(rng, X, kind, weighted, least):
     each = np.ones(rows) if weights is None else weights
     share = rng.choice([0, 0, 0, 0, 0.125]) if isinstance(kind, int) else 0
     signal = X @ rng.integers(0, 3, X.shape[1]) + (rng.random(rows) < rng.choice([0, 0.2]))
-    if kind == "density":
-        counts = np.arange(rows + 1)
-        table = np.array([-xlogy(counts, counts * 2.0**k / rows) for k in range(8)])
-        objective = CountCosts(BitMatrix.from_rows(X), table)
-    elif kind == "squares":
+    if kind == "squares":
         y = 100 + signal + rng.choice([0, 1]) * rng.normal(size=rows)
         objective = SquaredErrors(BitMatrix.from_rows(X), y, weights, least)
     else:
@@ -47,8 +42,6 @@ def problem(rng, X, kind, weighted, least):
     @cache
     def cost(path):
         inside = np.all([np.ones(rows, bool)] + [X[:, i] == on for i, on in path], axis=0)
-        if kind == "density":
-            return table[len(path), inside.sum()]
         if inside.sum() < least or each[inside].sum() < share * each.sum():
             return math.inf
         if kind == "squares":
@@ -66,7 +59,7 @@ def check(objective, cost, n, depth, leaf_cost):
     assert sum(map(cost, found.splits.paths)) + leaf_cost * size == pytest.approx(best, abs=1e-7)
 
 
-@pytest.mark.parametrize("kind", [2, 4, "squares", "density"])
+@pytest.mark.parametrize("kind", [2, 4, "squares"])
 @settings(max_examples=60)
 @given(seed=st.integers(0, 10**6))
 def test_every_objective_matches_brute_force(kind, seed):
@@ -78,7 +71,7 @@ def test_every_objective_matches_brute_force(kind, seed):
     check(objective, cost, n, int(depth), rng.choice([0, 0, 0.5, 2]))
 
 
-@pytest.mark.parametrize("kind", [2, 3, "squares", "density"])
+@pytest.mark.parametrize("kind", [2, 3, "squares"])
 @pytest.mark.parametrize(("rows", "n", "depth"), [(90, 15, 3), (1700, 16, 2), (1700, 33, 2)])
 def test_tables_of_several_vectors_match_brute_force(rng, kind, rows, n, depth):
     check(*problem(rng, rng.random((rows, n)) < 0.4, kind, kind == 3, 1), n, depth, 0)

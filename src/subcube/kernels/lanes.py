@@ -38,11 +38,6 @@ def filled(value: Any) -> Any:
     return np.full(LANES, value)
 
 
-def lookup(array: Any, positions: Any) -> Any:
-    """Read one number for each lane."""
-    return array.reshape(-1)[positions.astype(np.intp)]
-
-
 def ones(vector: Any) -> Any:
     """Count the set bits in each lane."""
     return np.bitwise_count(vector.view(np.uint32)).astype(np.int32)
@@ -100,10 +95,10 @@ class _Call:
         first = self.builder.insert_element(shape(ir.Undefined), value, cgutils.int32_t(0))
         return self.builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
 
-    def address(self, at: Any = None, kind: Any = None) -> Any:
-        """Point into the first argument, by default at the second."""
+    def address(self, kind: Any = None) -> Any:
+        """Point into the first argument, at the second."""
         data = self.context.make_array(self.kinds[0])(self.context, self.builder, self.values[0]).data
-        pointer = self.builder.gep(data, [self.values[1] if at is None else at])
+        pointer = self.builder.gep(data, [self.values[1]])
         return (
             self.builder.bitcast(pointer, self.context.get_value_type(kind).as_pointer()) if kind else pointer
         )
@@ -142,14 +137,6 @@ def _store(call: _Call) -> Any:
     return call.context.get_dummy_value()
 
 
-def _lookup(call: _Call) -> Any:
-    positions, out = call.vector(1, _INTS), call.context.get_value_type(call.result)(ir.Undefined)
-    for lane in map(cgutils.int32_t, range(LANES)):
-        value = call.builder.load(call.address(call.builder.extract_element(positions, lane)))
-        out = call.builder.insert_element(out, value, lane)
-    return out
-
-
 def _ones(call: _Call) -> Any:
     shape = ir.FunctionType(call.values[0].type, [call.values[0].type])
     count = cgutils.get_or_insert_function(call.builder.module, shape, f"llvm.ctpop.v{LANES}i32")
@@ -166,7 +153,6 @@ _define(load, _AT, _widest, lambda call: call.builder.load(call.address(kind=cal
 _define(store, (*_AT, types.Type), lambda *_: types.none, _store)
 _define(item, _AT, lambda array, _: array.dtype, lambda call: call.builder.load(call.address()))
 _define(filled, (types.Number,), _widest, lambda call: call.vector(0))
-_define(lookup, (types.Array, _Vector), lambda array, _: _widest(array), _lookup)
 _define(ones, (_Vector,), _widest, _ones)
 _define(barred, (_Vector, _Vector, types.Number), _widest, _barred)
 _pick(larger, ">")

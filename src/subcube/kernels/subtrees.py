@@ -14,14 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subcube.kernels.jit import kernel, popcount, trailing_zeros
-from subcube.kernels.lanes import LANES, barred, filled, item, larger, load, lookup, ones, smaller, store
+from subcube.kernels.lanes import LANES, barred, filled, item, larger, load, ones, smaller, store
 
 Block = NDArray[np.int32]
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Values = Floats | None
 
-ERRORS, SQUARES, TABLE = range(3)
+ERRORS, SQUARES = range(2)
 
 # Typed, because Numba compiles a kernel again for each plain integer that it is passed.
 _0, _1 = np.int64(0), np.int64(1)
@@ -37,8 +37,7 @@ class Loss(NamedTuple):
     Attributes
     ----------
     kind : int
-        `ERRORS` has a channel for each class. `SQUARES` has the weighted target, then the weight. `TABLE`
-        has the count, and reads the cost from ``values[fixed inputs, count]``.
+        `ERRORS` has a channel for each class. `SQUARES` has the weighted target, then the weight.
     summed : int
         How many columns of `values` are summed; with 0, rows are counted. The next column is what each row
         adds to the cost wherever it goes.
@@ -117,7 +116,7 @@ def gather(words: Block, index: Block, masks: Block, rows: Block) -> tuple[Block
 
 
 @kernel
-def distinct(words: Block, size: int, columns: int, merge: bool) -> tuple[Block, Ints]:
+def distinct(words: Block, size: int, columns: int) -> tuple[Block, Ints]:
     """Keep the first of the columns that are equal or opposite, which drops the constant ones too."""
     stride, slots = words.shape[1], 64
     hashes, kept, count = np.empty(stride, np.int32), np.empty(columns, np.int64), 0
@@ -133,7 +132,7 @@ def distinct(words: Block, size: int, columns: int, merge: bool) -> tuple[Block,
     table = np.zeros(slots, np.int64)
     for column in range(columns):
         slot, same = hashes[column] & (slots - 1), False
-        while merge and table[slot] and not same:
+        while table[slot] and not same:
             other = table[slot] - 1
             same = hashes[other] == hashes[column]
             for w in range(size if same else 0):
@@ -229,7 +228,7 @@ def tally(words: Block, ends: Ints, index: Block, values: Values, loss: Loss, su
                 _count(words, first, last, _1, sums, group, half)
             if loss.counted:
                 _count(words, first, last, _1, sums, loss.channels - 1, half)
-            for k in range(32 * first, 32 * last if loss.kind != TABLE else 0):
+            for k in range(32 * first, 32 * last):
                 offset += values[index[k], loss.summed]
         first = last
     if values is None:
@@ -266,15 +265,7 @@ def _margin_sides(sums: Any, at: int, first: int, last: int, price: float, out: 
 
 @kernel
 def _sides(
-    sums: Any,
-    values: Values,
-    loss: Loss,
-    fixed: int,
-    block: int,
-    first: int,
-    last: int,
-    used: Floats,
-    out: Floats,
+    sums: Any, values: Values, loss: Loss, block: int, first: int, last: int, used: Floats, out: Floats
 ) -> None:
     """For 16 columns, cost the off and on sides as a leaf, or split on the best of `first` to `last`."""
     at = block * sums.shape[2]
@@ -302,16 +293,10 @@ def _sides(
             costs = (part + rest) * -1.0
             if loss.least_weight:
                 costs = barred(costs, smaller(one, two) if j else one, loss.least_weight)
-        elif loss.kind == SQUARES:
+        else:
             more, others = parts(1, j, on)
             more, others = larger(more, loss.lightest), larger(others, loss.lightest)
             costs = (part * part * others + rest * rest * more) / (more * others * -1.0)
-        elif j:
-            row, other = float((fixed + 2) * values.shape[1]), load(used, stride + block) - j
-            costs = lookup(values, part + row) + lookup(values, rest + row) + item(used, j)
-            costs = barred(costs, other * other, 0.5)  # a lane's own column
-        else:
-            costs = lookup(values, part + float((fixed + 1) * values.shape[1]))
         if loss.least > 1:
             part, rest = parts(loss.channels - 1, j, on)
             costs = barred(costs, smaller(part, rest) if j else part, loss.least)
@@ -326,13 +311,11 @@ def _sides(
 
 
 @kernel
-def _leaf(sums: Any, values: Values, loss: Loss, fixed: int) -> float:
+def _leaf(sums: Any, values: Values, loss: Loss) -> float:
     """Cost the node as a leaf, less the offset."""
     total = item(sums, 0)
     if values is None:
         return loss.price - abs(total) / 2
-    if loss.kind == TABLE:
-        return loss.price + values[fixed, int(total)]
     if loss.least > 1 and sums[-1, 0, 0, 0] < loss.least:
         return np.inf
     if loss.kind == SQUARES:
@@ -344,11 +327,11 @@ def _leaf(sums: Any, values: Values, loss: Loss, fixed: int) -> float:
 
 
 @kernel
-def _two_levels(sums: Any, values: Values, loss: Loss, fixed: int, used: Floats, out: Floats) -> float:
+def _two_levels(sums: Any, values: Values, loss: Loss, used: Floats, out: Floats) -> float:
     """Cost the best tree of depth two at most, less the offset; `out` gets the sides of each root."""
-    least, best = filled(np.inf), _leaf(sums, values, loss, fixed)
+    least, best = filled(np.inf), _leaf(sums, values, loss)
     for block in range(0, out.shape[1], LANES):
-        _sides(sums, values, loss, fixed, block, _1, sums.shape[2], used, out)
+        _sides(sums, values, loss, block, _1, sums.shape[2], used, out)
         least = smaller(least, load(out, block) + load(out, out.shape[1] + block))
     store(out, 2 * out.shape[1], least)
     for lane in range(LANES):
@@ -358,20 +341,20 @@ def _two_levels(sums: Any, values: Values, loss: Loss, fixed: int, used: Floats,
 
 @kernel
 def _write_two_levels(
-    sums: Any, values: Values, loss: Loss, fixed: int, used: Floats, out: Floats, tie: float, plan: Ints
+    sums: Any, values: Values, loss: Loss, used: Floats, out: Floats, tie: float, plan: Ints
 ) -> None:
     """Find the splits behind the cost that `_two_levels` gives."""
-    goal, root = _two_levels(sums, values, loss, fixed, used, out) + tie / 2, _1
+    goal, root = _two_levels(sums, values, loss, used, out) + tie / 2, _1
     for k in range(len(plan)):
         plan[k] = 0
-    if _leaf(sums, values, loss, fixed) <= goal:
+    if _leaf(sums, values, loss) <= goal:
         return
     while out[0, root] + out[1, root] > goal and root + 1 < sums.shape[2]:
         root += 1
     plan[0] = root
     goals = (out[0, root] + tie / 4, out[1, root] + tie / 4)
     for j in range(sums.shape[2] - 1, -1, -1):
-        _sides(sums, values, loss, fixed, root // LANES * LANES, max(j, _1), j + 1, used, out)
+        _sides(sums, values, loss, root // LANES * LANES, max(j, _1), j + 1, used, out)
         for on in range(2):
             if out[on, root] <= goals[on]:
                 plan[1 + on * (len(plan) // 2)] = j
@@ -404,11 +387,10 @@ def solve(
     table: Block,
     ends: Ints,
     index: Block,
-    taken: Floats,
+    width: int,
     values: Values,
     like: Any,
     loss: Loss,
-    fixed: int,
     depth: int,
     upper: float,
     tie: float,
@@ -421,13 +403,13 @@ def solve(
     ----------
     table, ends, index
         The rows, as `gather` gives them.
-    taken
-        For each column, 0 if it may be split on and infinity if not.
+    width
+        The number of columns in `table`, without its padding.
     values, loss
     like
         An array of the type that sums have.
-    fixed, depth
-        The splits above the node, and the most below it.
+    depth
+        The most splits on a path.
     upper, tie
         A tree replaces the best one so far if it is cheaper by half of `tie`.
     known
@@ -435,19 +417,19 @@ def solve(
     plan
         Gets the columns of a complete tree in preorder, with 0 for a leaf and for all below it.
     """
-    words, kept = distinct(table, ends[-1], len(taken), loss.kind != TABLE)
+    words, kept = distinct(table, ends[-1], width)
     stride, columns, price, half = words.shape[1], len(kept), loss.price, len(plan) // 2
-    floor = _NO_BOUND if loss.kind == TABLE else 0.0
-    used, bounds, out = np.empty((2, stride)), np.zeros((2, stride)), np.empty((3, stride))
+    # `used` is infinite for a column that may not be split on, and otherwise 0.
+    used, bounds, out = np.empty(stride), np.zeros((2, stride)), np.empty((3, stride))
     for column in range(stride):
-        used[0, column], used[1, column] = taken[kept[column]] if column < columns else np.inf, column
+        used[column] = 0.0 if 0 < column < columns else np.inf
         for on in range(2 if column < columns else 0):
-            bounds[on, column] = max(known[on, kept[column]], floor + price)
+            bounds[on, column] = max(known[on, kept[column]], price)
     flat = _aligned(3 * loss.channels * stride * columns, like)
     tables = flat.reshape(3, loss.channels, stride // LANES, columns, LANES)
     sums, small, large = tables[0], tables[1], tables[2]
     offset = tally(words, ends, index, values, loss, sums)
-    best = offset + _two_levels(sums, values, loss, fixed, used, out)
+    best = offset + _two_levels(sums, values, loss, used, out)
 
     counts = np.empty(stride, np.int32)
     count_columns(words, len(words), counts)
@@ -461,7 +443,7 @@ def solve(
                 weight += sums[group, 0, column, 0]
         for on in range(2):
             shallow = out[on, column] + (weight if on else offset - weight)
-            if not used[0, column]:
+            if not used[column]:
                 bounds[on, column] = max(bounds[on, column], min(shallow, 3 * price))
 
     # Roots are tried in the order of their best trees of depth two.
@@ -476,7 +458,7 @@ def solve(
     found, cheapest, limit = best < upper, best, upper
     if found:
         limit = best - tie / 2
-        _write_two_levels(sums, values, loss, fixed, used, out, tie, plan)
+        _write_two_levels(sums, values, loss, used, out, tie, plan)
 
     part, names = _aligned(words.size, counts).reshape(words.shape), np.empty(len(index), np.int32)
     mask, inside = np.empty(len(words), np.int32), np.empty(stride, np.int32)
@@ -487,12 +469,12 @@ def solve(
     for k in range(below.size):
         below.flat[k] = _NO_BOUND
     for column in order[: columns if depth > 2 else 0]:
-        if limit <= floor + 4 * price:  # only a tree of depth three or more could do better
-            best = min(best, floor + 4 * price)
+        if limit <= 4 * price:  # only a tree of depth three or more could do better
+            best = min(best, 4 * price)
             break
-        if used[0, column]:
+        if used[column]:
             continue
-        used[0, column], rarer, share = np.inf, int(2 * counts[column] < counts[0]), 0.0
+        used[column], rarer, share = np.inf, int(2 * counts[column] < counts[0]), 0.0
         lows = (bounds[0, column], bounds[1, column])
         for turn in range(2):
             on = rarer ^ turn
@@ -510,19 +492,7 @@ def solve(
                 branch, seen = trial[1 + on * half : 1 + (on + 1) * half], below[2 * column + on]
                 room = limit - lows[1 - on]
                 cost = solve(
-                    part,
-                    stops,
-                    names,
-                    used[0, :columns],
-                    values,
-                    like,
-                    loss,
-                    fixed + 1,
-                    depth - 1,
-                    room,
-                    tie,
-                    seen,
-                    branch,
+                    part, stops, names, columns, values, like, loss, depth - 1, room, tie, seen, branch
                 )
                 for other in range(2 * columns):
                     below[other, on, column] = seen[other & 1, other >> 1]
@@ -530,13 +500,13 @@ def solve(
                     cost = max(cost, room + tie / 64)  # so that rounding cannot make a bound look like a tree
             elif turn == 0:
                 share = tally(part, stops, names, values, loss, small)
-                cost = share + _two_levels(small, values, loss, fixed + 1, used, out)
+                cost = share + _two_levels(small, values, loss, used, out)
             else:
                 for k in range(0, sums.size, LANES):
                     store(large, k, load(sums, k) - load(small, k))
                 for k in range(0, stride, LANES):
                     store(inside, k, load(counts, k) - load(inside, k))
-                cost = offset - share + _two_levels(large, values, loss, fixed + 1, used, out)
+                cost = offset - share + _two_levels(large, values, loss, used, out)
             _bound_others(inside, cost, loss.row_cost, bounds)
             bounds[on, column] = max(bounds[on, column], cost)
             lows = (lows[0], cost) if on else (cost, lows[1])
@@ -546,12 +516,10 @@ def solve(
             limit, trial[0] = cheapest - tie / 2, column
             for on in range(2 if depth == 3 else 0):
                 branch = trial[1 + on * half : 1 + (on + 1) * half]
-                _write_two_levels(
-                    small if on == rarer else large, values, loss, fixed + 1, used, out, tie, branch
-                )
+                _write_two_levels(small if on == rarer else large, values, loss, used, out, tie, branch)
             for k in range(len(plan)):
                 plan[k] = trial[k]
-        used[0, column] = 0.0
+        used[column] = 0.0
 
     for column in range(columns):
         known[0, kept[column]], known[1, kept[column]] = bounds[0, column], bounds[1, column]

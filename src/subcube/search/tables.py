@@ -27,7 +27,7 @@ _VECTORS_A_SECOND = 1e9
 
 
 class TableObjective(Objective):
-    """An objective whose leaf cost follows from a few sums over the leaf's rows.
+    """A loss that is never negative, and that follows from a few sums over a leaf's rows.
 
     Parameters
     ----------
@@ -56,12 +56,32 @@ class TableObjective(Objective):
         self._words[:, 1 : bits.inputs + 1] = np.ascontiguousarray(bits.words).view(np.int32).T
 
     @abstractmethod
-    def _costs(self, sums: Floats, fixed: int) -> Floats:
+    def _costs(self, sums: Floats) -> Floats:
         """Cost leaves from their ``(channels, leaves)`` sums, less what their rows cost in any tree."""
 
-    def _impurities(self, sums: Floats, fixed: int) -> Floats:
+    def _impurities(self, sums: Floats) -> Floats:
         """Score leaves as a greedy tree would."""
-        return self._costs(sums, fixed)
+        return self._costs(sums)
+
+    @abstractmethod
+    def _conflicts(self, repeats: NDArray[np.intp]) -> Floats:
+        """Give each row's loss if every distinct input, as numbered, had its own leaf."""
+
+    def key(self, node: Node) -> Hashable:
+        return node.rows.tobytes() if len(node.rows) <= _LONGEST_KEY else node.path
+
+    def floor(self, node: Node) -> float:
+        return 0.0 if self._unavoidable is None else float(self._unavoidable[node.members()].sum())
+
+    @cached_property
+    def _unavoidable(self) -> Floats | None:
+        """Each row's share of the loss from rows that no tree can tell apart, if there is any."""
+        if not 0 < self.bits.words.size <= _MOST_COMPARED:
+            return None
+        rows = pack(self.bits.to_rows())
+        distinct, numbers = np.unique(rows.view(f"V{rows.shape[1] * 8}").ravel(), return_inverse=True)
+        losses = self._conflicts(numbers) if len(distinct) < self.bits.rows else np.zeros(0)
+        return losses if losses.any() else None
 
     def _gather(self, node: Node) -> tuple[Any, Any, Any]:
         return subtrees.gather(self._words, self._index, self._masks, node.rows.view(np.int32))
@@ -82,7 +102,7 @@ class TableObjective(Objective):
     def _useful(self, node: Node, counts: NDArray[np.int32]) -> NDArray[np.intp]:
         """List the inputs worth splitting on: one of each set that splits the rows alike."""
         words, ends, _ = self._gather(node)
-        kept = subtrees.distinct(words, ends[-1], len(counts), True)[1][1:]
+        kept = subtrees.distinct(words, ends[-1], len(counts))[1][1:]
         return kept[np.minimum(counts[kept], counts[0] - counts[kept]) >= self._loss.least] - 1
 
     def _scores(self, node: Node, score: Any) -> tuple[float, NDArray[np.intp], Floats]:
@@ -93,8 +113,8 @@ class TableObjective(Objective):
             variables = variables[
                 np.minimum(weights, weights[0] - weights)[variables + 1] >= self._loss.least_weight
             ]
-        on, fixed = sums[:, variables + 1], len(node.path) + 1
-        return offset, variables, score(on, fixed) + score(sums[:, :1] - on, fixed)
+        on = sums[:, variables + 1]
+        return offset, variables, score(on) + score(sums[:, :1] - on)
 
     def candidates(self, node: Node) -> list[int]:
         """List the inputs worth splitting on, in the order that a greedy tree ranks them."""
@@ -103,7 +123,7 @@ class TableObjective(Objective):
 
     def leaf(self, node: Node) -> float:
         offset, sums, _ = self._survey(node)
-        return offset + float(self._costs(sums[:, :1], len(node.path))[0])
+        return offset + float(self._costs(sums[:, :1])[0])
 
     def solve(self, node: Node, depth: int, price: float, upper: float, seconds: float) -> Solution | None:
         tie = TIE * ((self.scale or 1.0) + price)
@@ -116,9 +136,7 @@ class TableObjective(Objective):
         if depth > self.deepest:
             return None
         words, ends, index = self._gather(node)
-        taken = np.zeros(self.bits.inputs + 1)
-        taken[[0, *(variable + 1 for variable, _ in node.path)]] = math.inf
-        words, kept = subtrees.distinct(words, ends[-1], len(taken), self._loss.kind != subtrees.TABLE)
+        words, kept = subtrees.distinct(words, ends[-1], self.bits.inputs + 1)
         # Two levels at once are worth a longer wait, since splitting them is far slower.
         slow = self._effort(len(words), len(kept), depth) > seconds * (4 if depth == 2 else 1)
         if slow or len(kept) ** 2 * self._loss.channels > _MOST_SUMS:
@@ -127,19 +145,7 @@ class TableObjective(Objective):
         known = np.full((2, len(kept)), -math.inf) if shared is None else shared[0].take(kept, axis=1)
         loss = self._loss._replace(price=price)
         cost = subtrees.solve(
-            words,
-            ends,
-            index,
-            taken[kept],
-            self._values,
-            self._like,
-            loss,
-            len(node.path),
-            depth,
-            upper,
-            tie,
-            known,
-            plan,
+            words, ends, index, len(kept), self._values, self._like, loss, depth, upper, tie, known, plan
         )
         if shared is not None:
             shared[1][:, kept] = known
@@ -177,30 +183,6 @@ def _preorder(plan: list[int]) -> tuple[int, ...]:
     return (plan[0], *_preorder(plan[1:half]), *_preorder(plan[half:]))
 
 
-class _Supervised(TableObjective):
-    """A loss that is never negative, and that depends on a node's rows alone."""
-
-    @abstractmethod
-    def _conflicts(self, repeats: NDArray[np.intp]) -> Floats:
-        """Give each row's loss if every distinct input, as numbered, had its own leaf."""
-
-    def key(self, node: Node) -> Hashable:
-        return node.rows.tobytes() if len(node.rows) <= _LONGEST_KEY else node.path
-
-    def floor(self, node: Node) -> float:
-        return 0.0 if self._unavoidable is None else float(self._unavoidable[node.members()].sum())
-
-    @cached_property
-    def _unavoidable(self) -> Floats | None:
-        """Each row's share of the loss from rows that no tree can tell apart, if there is any."""
-        if not 0 < self.bits.words.size <= _MOST_COMPARED:
-            return None
-        rows = pack(self.bits.to_rows())
-        distinct, numbers = np.unique(rows.view(f"V{rows.shape[1] * 8}").ravel(), return_inverse=True)
-        losses = self._conflicts(numbers) if len(distinct) < self.bits.rows else np.zeros(0)
-        return losses if losses.any() else None
-
-
 def _checked(total: float) -> float:
     """Refuse a scale at which the solver's products would overflow or vanish."""
     if total and not 1e-40 < total < 1e40:
@@ -215,7 +197,7 @@ def _with_spare_row(*columns: Any) -> Floats:
     return values
 
 
-class Errors(_Supervised):
+class Errors(TableObjective):
     """The summed weight of the rows that are not in their leaf's heaviest class.
 
     Parameters
@@ -288,16 +270,16 @@ class Errors(_Supervised):
         heaviest = by_weight[np.diff(cells[by_weight] // self._classes, prepend=-1) > 0]
         return np.where(np.isin(cell, heaviest), 0.0, self._weights)
 
-    def _costs(self, sums: Floats, fixed: int) -> Floats:
+    def _costs(self, sums: Floats) -> Floats:
         return -sums[: self._classes].max(axis=0)
 
-    def _impurities(self, sums: Floats, fixed: int) -> Floats:
+    def _impurities(self, sums: Floats) -> Floats:
         """Give Gini's impurity."""
         sums = sums[: self._classes]
         return -(sums**2).sum(axis=0) / np.maximum(sums.sum(axis=0), TIE * (self.scale or 1))
 
 
-class SquaredErrors(_Supervised):
+class SquaredErrors(TableObjective):
     """The weighted sum of squared distances from each leaf's mean; see `Errors` for the parameters."""
 
     def __init__(
@@ -329,36 +311,5 @@ class SquaredErrors(_Supervised):
         means = np.bincount(repeats, self._weights * self._target) / np.bincount(repeats, self._weights)
         return self._weights * (self._target - means[repeats]) ** 2
 
-    def _costs(self, sums: Floats, fixed: int) -> Floats:
+    def _costs(self, sums: Floats) -> Floats:
         return -(sums[0] ** 2) / np.maximum(sums[1], self._loss.lightest)
-
-
-class CountCosts(TableObjective):
-    """Costs that depend on a leaf's depth and on how many rows it holds, as those of a density do.
-
-    Parameters
-    ----------
-    bits : BitMatrix
-    table : ndarray
-        ``table[k, c]`` is the cost of a leaf with k fixed inputs and c rows, for k up to the depth of the
-        search and c from 0 to all the rows.
-    """
-
-    def __init__(self, bits: BitMatrix, table: Floats) -> None:
-        self._table = np.ascontiguousarray(table, np.float64)
-        if self._table.shape[1] <= bits.rows:
-            raise ValueError("The table needs a cost for every count of rows.")
-        loss = subtrees.Loss(subtrees.TABLE)
-        super().__init__(bits, np.ones((1, bits.rows), bool), self._table, loss)
-        self.scale = float(np.abs(table[np.isfinite(table)]).max(initial=1.0))
-
-    def _costs(self, sums: Floats, fixed: int) -> Floats:
-        return self._table[fixed, sums[0].astype(np.intp)]
-
-    def _useful(self, node: Node, counts: NDArray[np.int32]) -> NDArray[np.intp]:
-        return np.delete(np.arange(self.bits.inputs), [variable for variable, _ in node.path])
-
-    def solve(self, node: Node, depth: int, price: float, upper: float, seconds: float) -> Solution | None:
-        if len(node.path) + depth >= len(self._table):
-            raise ValueError("The table needs costs for every depth of the search.")
-        return super().solve(node, depth, price, upper, seconds)
