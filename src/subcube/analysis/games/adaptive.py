@@ -1,11 +1,9 @@
 """Spending a budget in rounds: fit the surrogate, query where that helps most, and fit it again."""
 
 import logging
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from subcube.access.oracle import Oracle
 from subcube.analysis.games.design import choose
@@ -13,6 +11,7 @@ from subcube.analysis.games.posterior import Posterior
 from subcube.analysis.games.strata import Sample, among, answered, sampling_variance, stratified
 from subcube.analysis.games.surrogate import Surrogate
 from subcube.analysis.games.weights import Estimate, Rows, Weights
+from subcube.blas import one_blas_thread
 from subcube.kernels.parity import Floats
 from subcube.models.link import IDENTITY, Link
 
@@ -22,9 +21,6 @@ MOST_FITTED = 2048
 _ROUNDS = 3
 _LEAST_CORRECTION = 128
 _FIRST_SHARE, _RANDOM_SHARE = 0.25, 0.2
-
-# Rounding differs with the number of threads, and it would decide between equally good queries.
-_one_thread = partial(threadpool_limits, 1, "blas")
 
 
 def _links(values: Floats) -> dict[str, Link]:
@@ -55,14 +51,14 @@ def adaptive(oracle: Oracle, weights: Weights, rng: np.random.Generator) -> Esti
     sizes = np.geomspace(min(first, total), total, _ROUNDS + 1).round().astype(int).tolist()
     for turn, (size, following) in enumerate(pairwise([*sizes, 0])):
         known = answered(oracle)
-        with _one_thread():
+        with one_blas_thread():
             racing = _race(racing, *_weightiest(*known, weights, max(size, 256), rng), max(1, 3 - turn))
             posterior = Posterior(next(iter(racing.values())), weights, known, rng)
         if (count := min(following - oracle.known, oracle.remaining)) > 0:
             surprises.append(_round(oracle, posterior, count))
     # The variances grow by as much as the surrogate was surprised in its last rounds.
     inflation = float(np.exp(np.mean(np.log(np.maximum(surprises[-2:] or [1.0], 1.0)))))
-    with _one_thread():
+    with one_blas_thread():
         found = posterior.estimate(inflation)
     return _corrected(found, posterior, oracle)
 
@@ -109,7 +105,7 @@ def _round(oracle: Oracle, posterior: Posterior, count: int) -> float:
 
     # Some rows are random, since chosen ones never test the places where the surrogate is sure.
     drawn = _random(oracle, weights, int(_RANDOM_SHARE * count), posterior.rng)
-    with _one_thread():
+    with one_blas_thread():
         chosen = choose(posterior, count - len(drawn.rows), np.vstack([oracle.history()[0], drawn.rows]))
     values = oracle.ask(np.vstack([chosen, drawn.rows]))
     first = surprise(chosen, weights.own_shares(chosen), values[: len(chosen)])
