@@ -90,7 +90,7 @@ class Strategy:
         return self._select(self._loss(kept if np.ptp(kept.target) else robust.rows), robust.terms)
 
     def _exact_labels(self, sparse: WorkingSet) -> Found | None:
-        """Reproduce labels that are a sparse polynomial, of which the logistic loss overlooks the least terms."""
+        """Reproduce labels that are a sparse polynomial, whose least terms the logistic loss overlooks."""
         rows = sparse.rows
         wrong = rows.mean(np.abs((sparse.latent > 0) - rows.target))
         if wrong > 0.05 or not np.diff(rows.keys).all():
@@ -99,7 +99,7 @@ class Strategy:
             Squared(replace(rows, target=LOG_ODDS * (2 * rows.target - 1))), self.settings, self.workers
         )
         plain.grow(self.most_at_first, sparse.terms, scan=False, rounds=12)
-        if not plain.exact or (wrong == 0 and len(plain.terms) > 2 * len(sparse.terms)):
+        if not plain.exact or (wrong == 0 and len(plain.terms) > 4 * len(sparse.terms)):
             return None
         return replace(plain.found(), loss=sparse.loss, likely=rows)
 

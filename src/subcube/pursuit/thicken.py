@@ -150,9 +150,8 @@ def path(
     """Yield ever larger fits to the first part of the rows, each with its `Loss.miss` on the second."""
     training, testing = (replace(sparse.loss, rows=rows, link=link) for rows in split)
     # Terms owe something to the rows held out, so all that growth can reach is found again without them.
-    plain, start = WorkingSet(training, sparse.settings, sparse.workers), sparse.sure()
-    if len(sparse.rows) < _MANY_ROWS:
-        start &= sparse.orphans()
+    plain = WorkingSet(training, sparse.settings, sparse.workers)
+    start = sparse.orphans() | (sparse.sure() & (len(sparse.rows) >= _MANY_ROWS))
     plain.grow(min(most, len(sparse.terms) + 32), sparse.terms[1:][start], scan=False, rounds=10)
     strength = _LABEL_STRENGTH if isinstance(training, Logistic) else _STRENGTH
     doubts = np.abs(plain.covariance.diagonal())
@@ -182,7 +181,14 @@ def thicken(sparse: WorkingSet, most: int) -> Found:
             break
     if least > _WORTH_THE_SIZE * plain - 4e-3 * loss.spread**2 * isinstance(loss, Logistic):
         return sparse.found()
-    outlook = replace(loss, rows=split[1]).error(split[1].latent(best.terms, best.coefficients))
+    testing = replace(loss, rows=split[1])
+    # Near the least number of rows that it needs, selection fails without those held out, and proves nothing.
+    flattery = sparse.outlook() / max(loss.error(sparse.latent), loss.least**2)
+    if least > (1.5 if isinstance(loss, Logistic) else 4) * flattery * testing.miss(
+        sparse.terms, sparse.coefficients
+    ):
+        return sparse.found()
+    outlook = testing.error(testing.rows.latent(best.terms, best.coefficients))
     if isinstance(loss, Logistic):
         return Found(*_averaged(best, sparse, most), loss, outlook, loss.rows)
     step = _Round(best, loss, sparse, len(best.terms) // 3)
