@@ -56,6 +56,7 @@ class Smoothed(NamedTuple):
     smoother: Smoother
     inputs: Ints
     outlook: float
+    curve: Link  # the best link other than none, or none if no other was tried
 
 
 def smooth(rows: Rows, inputs: Ints, settings: Settings) -> Smoothed | None:
@@ -86,16 +87,17 @@ def smooth(rows: Rows, inputs: Ints, settings: Settings) -> Smoothed | None:
             1 + 12 / (len(target) + 100) * unbounded
         )
 
+    curve = IDENTITY
     for count, steps in schedule(len(target)):
         log.info("smoothing %d rows", count)
         for smoother in racing:
             smoother.fit(count, 0 if settings.late else steps)
         ranked = sorted(((standing(smoother), smoother) for smoother in racing), key=lambda pair: pair[0])
+        curve = next((s.link for _, s in ranked if s.link != IDENTITY), curve)
         last = 2 * count >= len(target) - 1
         racing = [s for score, s in ranked[: 1 if last else 2] if score <= (1 + 32 / count) * ranked[0][0]]
-    return Smoothed(
-        racing[0], inputs, rows.mean((np.repeat(residuals(racing[0]) - target, sizes) + rows.target) ** 2)
-    )
+    missed = np.repeat(residuals(racing[0]) - target, sizes) + rows.target
+    return Smoothed(racing[0], inputs, rows.mean(missed**2), curve)
 
 
 def race(plain: WorkingSet, most: int) -> Link:

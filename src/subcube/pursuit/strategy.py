@@ -123,23 +123,19 @@ class Strategy:
             handicap = 4 * doubtful - smoothed.smoother.ascent.freedom / 2 - 9 * (len(rival.terms) == 1)
             return bool(rival.outlook() * np.exp(handicap / len(rows)) <= smoothed.outlook)
 
-        if wins(sparse):
-            return sparse
-        if loss.link != sparse.loss.link:
-            # What is dense without the link may be sparse with it.
-            linked = WorkingSet(
-                self._loss(rows, candidates(rows.target, loss.link.name)[0]), self.settings, self.workers
+        best = sparse if wins(sparse) else None
+        if smoothed.curve.name not in ("none", sparse.loss.link.name):
+            # What takes many terms without a link may take few with it.
+            link = candidates(rows.target, smoothed.curve.name)[0]
+            linked = WorkingSet(self._loss(rows, link), self.settings, self.workers)
+            linked.grow(
+                min(32, self.most_at_first), sparse.sure_terms()[:16], scan=rows.inputs <= 64, rounds=8
             )
-            if wins(
-                linked.grow(
-                    min(32, self.most_at_first), sparse.sure_terms()[:16], scan=rows.inputs <= 64, rounds=8
-                )
-            ):
-                return (
-                    linked.grow(self.most_at_first)
-                    if linked.outlook() < SIMPLER * sparse.outlook()
-                    else sparse
-                )
+            shorter = min(1, len(linked.terms) / len(sparse.terms)) ** 0.3
+            if wins(linked) and linked.outlook() * shorter < SIMPLER * sparse.outlook():
+                best = linked.grow(self.most_at_first)
+        if best:
+            return best
         return distil(smoothed, loss, sparse, self.most)
 
     def search(self) -> Found:
