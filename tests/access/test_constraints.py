@@ -56,6 +56,8 @@ def test_expressions_equal_their_truth_tables(expression):
     assert valid.count == truth.sum()
     assert (valid.contains(CUBE) == truth).all()
     assert (satisfiable(valid.clauses, N) == truth).all()
+    assert all(abs(v) <= N for rule in valid.rules for v in rule)
+    assert (satisfiable(valid.rules, N) == truth).all()
 
 
 @pytest.mark.parametrize(
@@ -63,6 +65,8 @@ def test_expressions_equal_their_truth_tables(expression):
     [
         ("not x0 and x1 or x2", "((!x0) & x1) | x2"),
         ("x0 -> x1 -> x2", "x0 -> (x1 -> x2)"),
+        ("x0->x1<->x2=>x3", "(x0 -> x1) <-> (x2 -> x3)"),
+        ("# why\r\nx0 or\n x1  # not x2\n\nnot x3\n  or x4;\n# end", "(x0 | x1) & (!x3 | x4)"),
         ("x0 || x1 ^ x2 && x3", "x0 | (x1 ^ (x2 & x3))"),
         ("x0 IMPLIES x1 iff 'x2'; x3 OR \"x4\";", "((x0 -> x1) <-> x2) & (x3 | x4)"),
     ],
@@ -114,6 +118,7 @@ def test_dimacs_names_and_projection(tmp_path):
     truth = naive.cube(3)[:, 0] != naive.cube(3)[:, 2]
     assert (laid_out.contains(naive.cube(3)) == truth).all()
     assert (satisfiable(laid_out.clauses, 3) == truth).all()
+    assert sorted(laid_out.rules) == [(-1, -3), (1, 3)]
     assert valid.over(3).count == 2
     with pytest.raises(sc.SubcubeError, match="not one of the inputs"):
         valid.over(["p", "q"])
@@ -167,3 +172,29 @@ def test_a_large_shuffled_feature_model(tmp_path, rng):
 def test_a_faulty_sampler_is_an_error(rng, sampler, cause):
     with pytest.raises(sc.SubcubeError, match=cause):
         Draws(sampler, 3, rng, 100).counts(np.int8([[1, -1, -1]]), 10)
+
+
+def test_flags_and_levels_need_no_quotes(tmp_path):
+    inputs = {"-O": [1, 2, "s"], "-funroll-loops": [False, True], "--codec": ["lz4", "xz"]}
+    (tmp_path / "my.rules").write_text("-O=s -> not -funroll-loops\n--codec=lz4 -> -O!=1\n")
+    valid = sc.Constraints(str(tmp_path / "my.rules")).over(inputs)
+    rows = [[o, unroll, codec] for o in (1, 2, "s") for unroll in (False, True) for codec in ("lz4", "xz")]
+    truth = [not (o == "s" and unroll) and not (codec == "lz4" and o == 1) for o, unroll, codec in rows]
+    assert valid.contains(np.array(rows, object)).tolist() == truth
+    assert valid.count == sum(truth)
+    with pytest.raises(sc.SubcubeError, match="inputs: -funroll-loops"):
+        sc.Constraints("-funrol-loops", inputs)
+
+
+def test_independent_rules_stay_few_as_clauses():
+    valid = sc.Constraints("; ".join(f"a{i} xor b{i}; c{i} -> a{i}" for i in range(40)))
+    assert len(valid.rules) == 120
+
+
+def test_the_best_input_of_a_model_learned_under_an_expression_obeys_it():
+    inputs = {"level": [1, 2, 3], **{name: [False, True] for name in "abcdef"}}
+    valid = sc.Constraints("a and b -> not c; level=3 -> not d", inputs)
+    model = sc.learn(lambda X: X.sum(axis=1), inputs, budget=40, under=valid).model
+    best = sc.optimize(model, top=5)
+    assert best.value == pytest.approx(7, abs=0.1)
+    assert valid.contains([found.input for found in (best, *best.runners_up)]).all()

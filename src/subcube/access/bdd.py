@@ -1,19 +1,22 @@
 """Compiling a formula to a binary decision diagram, with OxiDD, and laying it out as flat arrays."""
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
-from typing import Any, NamedTuple
+from itertools import accumulate
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from subcube.access.formula import Formula
+from subcube.access.formula import Clause, Formula
 from subcube.errors import SubcubeError
 
 # Every order is tried in a small space first, since a bad order is slow to fail in a large one.
 _CAPACITIES = (2**14, 2**18, 2**22)
+
+T = TypeVar("T")
 
 
 class Diagram(NamedTuple):
@@ -28,6 +31,36 @@ class Diagram(NamedTuple):
 
 def compile_formula(formula: Formula, positions: Sequence[int]) -> Diagram:
     """Compile `formula`, whose variable v is input ``positions[v - 1]``, or is left open if that is -1."""
+    return _with_diagram(formula, positions, _flatten)
+
+
+def implied_clauses(formula: Formula, positions: Sequence[int], most: int) -> list[Clause]:
+    """Restate `formula` as clauses over the inputs alone. If `most` are returned, more may be needed."""
+
+    def cover(whole: Any, inputs: dict[int, int]) -> list[Clause]:
+        manager, left = whole.manager, ~whole
+        clauses: list[Clause] = []
+        while len(clauses) < most and (point := left.pick_cube()) is not None:
+            # Widen one invalid point into a subcube without solutions, which one clause rules out.
+            fixed = [(level, on) for level, on in enumerate(point) if on is not None]
+            tests = [manager.var(level) if on else manager.not_var(level) for level, on in fixed]
+            later = list(accumulate(reversed(tests), operator.and_, initial=manager.true()))[-2::-1]
+            kept, clause = manager.true(), []
+            for (level, on), test, rest in zip(fixed, tests, later, strict=True):
+                if (kept & rest & whole).satisfiable():
+                    kept &= test
+                    clause.append((inputs[level] + 1) * (-1 if on else 1))
+            clauses.append(tuple(sorted(clause, key=abs)))
+            left &= ~kept
+            if manager.approx_num_inner_nodes() > _CAPACITIES[1]:
+                manager.gc()
+        return clauses
+
+    return _with_diagram(formula, positions, cover)
+
+
+def _with_diagram(formula: Formula, positions: Sequence[int], use: Callable[[Any, dict[int, int]], T]) -> T:
+    """Call `use` with OxiDD's diagram and the input at each level, in a space that has room for both."""
     try:
         import oxidd  # noqa: F401
     except ImportError:
@@ -36,7 +69,8 @@ def compile_formula(formula: Formula, positions: Sequence[int]) -> Diagram:
     for capacity in _CAPACITIES:
         for levels in _orders(formula):
             with suppress(MemoryError):
-                return _compile(formula, positions, levels.tolist(), capacity)
+                whole = _compile(formula, positions, levels.tolist(), capacity)
+                return use(whole, dict(zip(levels.tolist(), positions, strict=True)))
     raise SubcubeError(
         f"These constraints need over {_CAPACITIES[-1]:,} nodes as a decision diagram. Number related "
         "variables next to each other, or give a table of valid rows in their place."
@@ -69,7 +103,7 @@ def _orders(formula: Formula) -> Iterator[NDArray[np.int64]]:
         yield levels
 
 
-def _compile(formula: Formula, positions: Sequence[int], levels: list[int], capacity: int) -> Diagram:
+def _compile(formula: Formula, positions: Sequence[int], levels: list[int], capacity: int) -> Any:
     from oxidd.bdd import BDDManager
 
     manager = BDDManager(capacity, capacity // 4, 1)
@@ -97,8 +131,7 @@ def _compile(formula: Formula, positions: Sequence[int], levels: list[int], capa
         whole &= reduce(operator.or_, map(value, sorted(clause, key=level, reverse=True)), manager.false())
         tidy()
     open_levels = sorted((at for at, position in zip(levels, positions, strict=True) if position < 0))
-    whole = whole.exists(reduce(operator.and_, map(manager.var, reversed(open_levels)), manager.true()))
-    return _flatten(whole, dict(zip(levels, positions, strict=True)))
+    return whole.exists(reduce(operator.and_, map(manager.var, reversed(open_levels)), manager.true()))
 
 
 def _flatten(root: Any, inputs: dict[int, int]) -> Diagram:

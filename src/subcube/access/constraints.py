@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from difflib import get_close_matches
 from functools import cached_property
 from itertools import combinations, pairwise
 from typing import Any
@@ -10,18 +11,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from subcube.access.bdd import compile_formula
-from subcube.access.formula import Clause, Formula, parse, read_dimacs, renumbered
+from subcube.access.bdd import compile_formula, implied_clauses
+from subcube.access.formula import Clause, Formula, parse, read_formula, renumbered
 from subcube.errors import SubcubeError
 from subcube.files import PathLike
 from subcube.kernels.diagram import leanings, log_shares, walk
 from subcube.models.encoding import Encoding
 from subcube.models.leaves import coin_flips, repeated
+from subcube.models.rules import MAX_RULES
 from subcube.models.subcube import as_subcubes
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = (".cnf", ".dimacs")
+SUFFIXES = (".cnf", ".dimacs", ".rules")
 
 
 class Constraints:
@@ -30,8 +32,9 @@ class Constraints:
     Parameters
     ----------
     formula : str or path
-        A DIMACS CNF file (a `Path`, or a name that ends in .cnf or .dimacs), or an expression with
-        ``not``, ``and``, ``xor``, ``or``, ``->``, ``<->`` and brackets; ``;`` separates rules.
+        An expression with ``not``, ``and``, ``xor``, ``or``, ``->``, ``<->`` and brackets, in which ``;``
+        or a new line separates rules. Or a file of that or of DIMACS CNF: a `Path`, or a name that ends
+        in .rules, .cnf or .dimacs.
     inputs : int, names or Encoding, optional
         The inputs to lay the solutions out on; by default the formula's own variables. See `over`.
 
@@ -54,9 +57,9 @@ class Constraints:
         if isinstance(formula, str) and not formula.lower().endswith(SUFFIXES):
             formula = parse(formula)
         elif isinstance(formula, str | os.PathLike):
-            formula = read_dimacs(formula)
+            formula = read_formula(formula)
         elif not isinstance(formula, Formula):
-            raise SubcubeError("Constraints takes an expression, or the path of a DIMACS CNF file.")
+            raise SubcubeError("Constraints takes an expression, or the path of a DIMACS or rules file.")
         self._given = formula
         if inputs is None:
             inputs = [name or f"x{v}" for v, name in enumerate(formula.names)]
@@ -97,6 +100,16 @@ class Constraints:
         spare = iter(range(self.inputs + 1, 2**62))
         positions = [*self._positions, *[-1] * len(self._formula.gates)]
         return renumbered(self._formula.as_clauses(), [p + 1 if p >= 0 else next(spare) for p in positions])
+
+    @cached_property
+    def rules(self) -> tuple[Clause, ...]:
+        """The same as `clauses`, without auxiliary variables, as a model's encoding keeps them."""
+        if all(abs(v) <= self.inputs for clause in self.clauses for v in clause):
+            return self.clauses
+        rules = implied_clauses(self._formula, self._positions, MAX_RULES)
+        if len(rules) == MAX_RULES:
+            log.warning("A model cannot hold all of these constraints: give them to `optimize` again.")
+        return tuple(rules)
 
     def contains(self, X: Any) -> NDArray[np.bool_]:
         """Tell whether each row satisfies the constraints."""
@@ -145,7 +158,10 @@ def _aligned(formula: Formula, encoding: Encoding) -> tuple[Formula, list[int]]:
     if len(set(names)) < len(names):
         raise SubcubeError("The file gives two variables the same name: rename one.")
     positions = [where.get(name, -1) for name in names]
-    absent = [name for name in names if name not in where]
+    # A name such as codec=lz4 may say that a bit is off. It is left open, and tied to that bit below.
+    denials = {encoding.literal(bit, False): bit for bit in range(encoding.size)}
+    denied = {v: denials[name] for v, name in enumerate(names, 1) if name in denials and name not in where}
+    absent = [name for name in names if name not in where and name not in denials]
     from_file = formula.from_file
     if from_file and (not any(formula.names) or not encoding.named):
         if len(names) != encoding.size:
@@ -153,20 +169,24 @@ def _aligned(formula: Formula, encoding: Encoding) -> tuple[Formula, list[int]]:
                 f"The file has {len(names)} variables and there are {encoding.size} inputs. To match them "
                 "by name, name the inputs, and give the file a comment such as 'c 1 NAME' for each variable."
             )
-        positions = list(range(len(names)))
+        positions, denied = list(range(len(names))), {}
     elif absent and (not from_file or len(absent) == len(names)):
+        near = list(dict.fromkeys([*get_close_matches(absent[0], where), *where]))
         raise SubcubeError(
-            f"The constraints mention {absent[0]!r}, which is not one of the inputs: {_some(encoding.names)}."
+            f"The constraints mention {absent[0]!r}, which is not one of the inputs: {_some(near)}."
         )
     elif absent:
         log.warning("These variables are not among the inputs, and may take any value: %s.", _some(absent))
 
     # The levels that the formula leaves out become new variables, which moves its gates along.
-    extra = sorted({bit for column in encoding.groups + encoding.chains for bit in column} - set(positions))
+    needed = {bit for column in (*encoding.groups, *encoding.chains, denied.values()) for bit in column}
+    extra = sorted(needed - set(positions))
     count, positions = len(positions), positions + extra
     numbers = [v + len(extra) * (v > count) for v in range(1, count + len(formula.gates) + 1)]
     clauses = list(renumbered(formula.clauses, numbers))
     variable = {position: v for v, position in enumerate(positions, 1)}
+    for v, bit in denied.items():
+        clauses += [(v, variable[bit]), (-v, -variable[bit])]
     for group in encoding.groups:
         levels = tuple(variable[bit] for bit in group)
         clauses += [levels, *((-a, -b) for a, b in combinations(levels, 2))]

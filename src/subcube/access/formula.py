@@ -38,10 +38,19 @@ class Formula:
         return clauses
 
 
-def read_dimacs(path: PathLike) -> Formula:
-    """Read a DIMACS CNF file. A comment ``c 3 NAME`` names variable 3, as feature-model tools write it."""
-    text = read_text(path, MAX_BYTES, "a DIMACS file")
+def read_formula(path: PathLike) -> Formula:
+    """Read a file of DIMACS CNF, known by its name or its header, or else of an expression."""
+    text = read_text(path, MAX_BYTES, "a file of constraints")
+    if str(path).lower().endswith((".cnf", ".dimacs")) or re.search(r"(?m)(^|\r)[ \t]*p[ \t]+cnf\s", text):
+        return _dimacs(text, path)
+    try:
+        return parse(text)
+    except SubcubeError as error:
+        raise SubcubeError(f"Cannot read {path}. {error}") from None
 
+
+def _dimacs(text: str, path: PathLike) -> Formula:
+    """A comment ``c 3 NAME`` names variable 3, as feature-model tools write it."""
     header: re.Match[str] | None = None
     names: dict[int, str] = {}
     clauses: list[Clause] = []
@@ -81,7 +90,11 @@ def read_dimacs(path: PathLike) -> Formula:
     return Formula(tuple(names.get(v) for v in range(1, int(header[1]) + 1)), tuple(clauses), (), True)
 
 
-_TOKEN = re.compile(r"""\s*(?:(<->|<=>|->|=>|&&|\|\||[&|^!~();])|"([^"]*)"|'([^']*)'|([\w.]+)|(\S))""")
+# Flags and levels, such as -funroll-loops, -O=s and threads>4, are names without quotes.
+_NAME = r"(?:-{1,2}(?=[^\W\d]))?[\w.]+(?:(?:-|(?:=|!=|>|<=)-{0,2})[\w.]+)*"
+_TOKEN = re.compile(
+    r"""#[^\r\n]*|(<->|<=>|->|=>|&&|\|\||[&|^!~();])|"([^"]*)"|'([^']*)'|""" + rf"({_NAME})|(\S)"
+)
 _SPELLINGS = {
     **{"not": "!", "~": "!", "and": "&", "&&": "&", "xor": "^", "or": "|", "||": "|"},
     **{"implies": "->", "=>": "->", "iff": "<->", "<=>": "<->"},
@@ -91,8 +104,11 @@ _BINDING = {"(": 0, ";": 1, "<->": 2, "->": 3, "|": 4, "^": 5, "&": 6, "!": 7}
 
 def _tokens(text: str) -> list[tuple[str, str]]:
     """List each operator as ``(operator, "")`` and each name as ``("", name)``."""
-    tokens = []
-    for match in _TOKEN.finditer(text.strip().rstrip(";")):
+    tokens: list[tuple[str, str]] = []
+    end = 0
+    for match in _TOKEN.finditer(text):
+        if match[0][0] == "#":
+            continue
         symbol, double, single, word, stray = match.groups()
         if stray:
             raise SubcubeError(
@@ -100,10 +116,16 @@ def _tokens(text: str) -> list[tuple[str, str]]:
                 "xor, or, -> and <->; put quotes around a name that has other signs in it."
             )
         if symbol or (word or "").lower() in _SPELLINGS:
-            tokens.append((_SPELLINGS.get((symbol or word).lower(), symbol), ""))
+            token = (_SPELLINGS.get((symbol or word).lower(), symbol), "")
         else:
-            tokens.append(("", word or double or single or ""))
-    return tokens
+            token = ("", word or double or single or "")
+        # A new line separates two rules, unless an operator carries the first on.
+        ended = tokens and tokens[-1][0] in ("", ")") and token[0] in ("", "(", "!")
+        if ended and {"\r", "\n"} & set(text[end : match.start()]):
+            tokens.append((";", ""))
+        tokens.append(token)
+        end = match.end()
+    return tokens[:-1] if tokens[-1:] == [(";", "")] else tokens
 
 
 def parse(text: str) -> Formula:

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ from subcube.models.encoding import Encoding
 from subcube.models.file import load
 from subcube.models.result import Result
 
+_OPERATOR = re.compile(r"[-=]>|[&|^!;]|(^|[\s(])(not|and|or|xor|implies|iff)[\s(]", re.IGNORECASE)
 _FEWEST_DRAWS = 8192
 _SKETCH_DEPTH = 12
 _SKETCH_DRAWS = 2**15
@@ -40,8 +42,8 @@ def _is_json(path: str) -> bool:
 
 @contextmanager
 def read_under(path: str) -> Iterator[Any]:
-    """Read a CNF file, a saved distribution or a table. Inside the block, errors name the table's lines."""
-    if path.lower().endswith(SUFFIXES):
+    """Read constraints, a saved distribution or a table. Inside the block, errors name the table's lines."""
+    if path.lower().endswith(SUFFIXES) or (_OPERATOR.search(path) and not os.path.exists(path)):
         yield Constraints(path)
     elif _is_json(path) and not is_journal(path):
         if not isinstance(model := load(path), TreeDistribution):
@@ -166,6 +168,5 @@ class Under:
             drawn = Draws(drawn, self.encoding.size, np.random.default_rng([self.seed, 5]), count).plain(
                 count
             )
-        clauses = self.source.clauses if isinstance(self.source, Constraints) else ()
-        rules = tuple(clause for clause in clauses if max(map(abs, clause), default=0) <= self.encoding.size)
+        rules = self.source.rules if isinstance(self.source, Constraints) else ()
         return Occurring(inputs, drawn, self.allows, rules)

@@ -29,7 +29,11 @@ _LEARNERS = {
 @click.command()
 @black_box_options
 @click.option("--learner", type=click.Choice(list(_LEARNERS)), default="auto", show_default=True)
-@click.option("--under", metavar="TABLE|MODEL|CNF", help="Learn under the inputs that this file describes.")
+@click.option(
+    "--under",
+    metavar="TABLE|MODEL|RULES",
+    help="The inputs that occur: a table, a distribution, a .cnf or .rules file, or an expression.",
+)
 @model_output_option
 @json_option
 def learn(learner: str, under: str | None, output: str | None, as_json: bool, **options: Any) -> None:

@@ -14,7 +14,9 @@ from subcube.cli.output import say, say_json
 @click.argument("path", metavar="MODEL")
 @click.option("--goal", type=click.Choice(["min", "max"]), default="max", show_default=True)
 @click.option(
-    "--constraints", metavar="RULES", help="A DIMACS file, or an expression such as 'ssl -> not gzip'."
+    "--constraints",
+    metavar="RULES",
+    help="A DIMACS or rules file, or an expression such as 'ssl -> not gzip'.",
 )
 @click.option("--top", type=COUNT, default=1, show_default=True, help="Inputs to find.")
 @label_option
