@@ -1,5 +1,6 @@
-from subcube.blas import one_blas_thread
 from threadpoolctl import threadpool_info, threadpool_limits
+
+from subcube.blas import one_blas_thread
 
 
 def threads():

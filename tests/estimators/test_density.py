@@ -60,3 +60,8 @@ def test_bad_options(options):
 def test_real_data(data):
     plants = np.load(data / "density" / "plants.npz")
     assert sc.TreeDensity().fit(np.vstack([plants["train"], plants["valid"]])).score(plants["test"]) > -13.187
+
+
+def test_a_negative_seed_is_bad_input():
+    with pytest.raises(sc.SubcubeError, match="random_state"):
+        sc.TreeDensity("uniform", random_state=-1).fit(np.eye(4, dtype=bool))

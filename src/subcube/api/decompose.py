@@ -10,8 +10,9 @@ import numpy as np
 from subcube.access.constraints import Constraints
 from subcube.access.sampler import Draws
 from subcube.decomposition import influence
-from subcube.decomposition.adaptive import Fitter, check, effort_for, enough_draws, from_sampler, with_masses
+from subcube.decomposition.adaptive import Fitter, check, effort_for, enough_draws, from_sampler
 from subcube.decomposition.build_dt import build_dt
+from subcube.decomposition.masses import with_masses
 from subcube.decomposition.result import Decomposition
 from subcube.decomposition.support import constrained_support, listed_support
 from subcube.decomposition.uniformity import p_value

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from subcube.errors import SubcubeError
 from subcube.io.frame import Table
 from subcube.models.binarize import binarize
-from subcube.models.bits import BitMatrix
 from subcube.models.cells import (
     MISSING,
     TRUTH,
@@ -27,9 +26,9 @@ from subcube.models.cells import (
 )
 from subcube.models.columns import Levels, Positions, Switch, Thresholds, Unused, match
 from subcube.models.dataset import Dataset
-from subcube.models.encoding import Encoding
 from subcube.models.limits import within
-from subcube.models.recognise import FEW, category, looks_numeric
+from subcube.models.recognise import category, looks_numeric
+from subcube.models.roles import is_coarse, label_columns, measured_columns
 from subcube.models.split import replicates
 from subcube.workers import ALL_CORES, Workers
 
@@ -129,51 +128,6 @@ def _target(name: str, cells: Cells, task: str) -> tuple[NDArray[Any], tuple[Any
     return positions, labels
 
 
-def _measured(encoding: Encoding, bits: BitMatrix) -> list[str]:
-    """Find numeric columns that are results of a designed experiment, and no inputs to it.
-
-    The other columns must list each setting once, where chance would have repeated many. A column that
-    then moves with them was measured: it adds nothing to what they say, except a view of the target.
-    """
-    coarse = [(part.name, span) for part, span in encoding.layout if _is_coarse(part)]
-    design = np.setdiff1d(np.arange(bits.inputs), [bit for _, span in coarse for bit in span])
-    if not coarse or not len(design):
-        return []
-    shares = bits.counts() / bits.rows
-    alike = np.ones(bits.inputs)
-    alike[design] = shares[design] ** 2 + (1 - shares[design]) ** 2
-    for group in map(list, encoding.groups):
-        alike[group] = (shares[group] ** 2).sum() ** (1 / len(group))
-    if bits.rows**2 / 2 * alike.prod() < 20 or replicates(bits.select(design)).max() + 1 < bits.rows:
-        return []
-    spread, found = np.sqrt(shares * (1 - shares)), []
-    for name, span in coarse:
-        middle = span[np.argmax(spread[span])]
-        both = np.bitwise_count(bits.words[design] & bits.words[middle]).sum(axis=1) / bits.rows
-        excess = np.abs(both - shares[design] * shares[middle]) * np.sqrt(bits.rows)
-        if (excess > 6 * spread[design] * spread[middle]).any():
-            found.append(name)
-    return found
-
-
-def _labels(encoding: Encoding, bits: BitMatrix) -> list[str]:
-    """Find columns of many levels that only give a name to each setting of the others, and its replicates."""
-
-    def settings(kept: NDArray[Any]) -> int:
-        return int(replicates(bits.select(kept)).max()) + 1
-
-    every = np.arange(bits.inputs)
-    many = [
-        (part.name, span) for part, span in encoding.layout if isinstance(part, Levels) and len(span) > FEW
-    ]
-    count = settings(every) if many else 0
-    return [name for name, span in many if len(span) == count == settings(np.delete(every, span))][:1]
-
-
-def _is_coarse(part: Any) -> bool:
-    return isinstance(part, Thresholds) and part.coarse
-
-
 def prepare(
     table: Table,
     target: str | None = None,
@@ -243,8 +197,8 @@ def prepare(
             column, row, problem = error.args
             remedy = "--drop-incomplete or --ignore" if problem.startswith("is empty") else "--ignore"
             raise BadCell(column, row, f"{problem} See {remedy}.") from None
-    aside = dict.fromkeys(_labels(encoding, bits), "identifier")
-    aside |= dict.fromkeys(_measured(encoding, bits), "measured, not set: see --keep")
+    aside = dict.fromkeys(label_columns(encoding, bits), "identifier")
+    aside |= dict.fromkeys(measured_columns(encoding, bits), "measured, not set: see --keep")
     if aside := {column: reason for column, reason in aside.items() if column not in (*keep, *categories)}:
         inputs = inputs.without(list(aside))
         encoding, bits = binarize(inputs, **options)
@@ -253,7 +207,7 @@ def prepare(
             f"No input column is left, once these are set aside: {encoding.set_aside}. See --keep."
         )
     # Sorted, so that the order of the columns has little say in which rows are held out.
-    coarse = [as_numbers(c.name, inputs[c.name]) for c in encoding.columns if _is_coarse(c)]
+    coarse = [as_numbers(c.name, inputs[c.name]) for c in encoding.columns if is_coarse(c)]
     numbers = replicates(bits.select(np.argsort(bits.counts(), kind="stable")), seed, coarse)
     distinct = int(numbers.max()) + 1
     held = numbers < int(HELD_OUT * distinct)

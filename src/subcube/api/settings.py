@@ -7,8 +7,8 @@ from subcube.errors import SubcubeError
 from subcube.io.frame import Table
 from subcube.models.binarize import binarize
 from subcube.models.bits import BitMatrix
-from subcube.models.columns import Thresholds
 from subcube.models.encoding import Encoding
+from subcube.models.roles import is_coarse
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ def settings_in(
     measured = [name for name in table.outputs if name not in keep]
     with table.locating():
         encoding, bits = binarize(table.without(measured), categories=categories, keep=keep)
-        fine = [c.name for c in encoding.columns if isinstance(c, Thresholds) and c.coarse]
+        fine = [c.name for c in encoding.columns if is_coarse(c)]
         if fine := [name for name in fine if name not in keep]:
             if len(measured := measured + fine) == len(table):
                 raise SubcubeError("Every column looks like a measurement. Name those to use with --keep.")

@@ -10,6 +10,7 @@ import numpy as np
 
 from subcube.access.sampler import Draws
 from subcube.decomposition.likelihood import likeliest, refined
+from subcube.decomposition.masses import with_masses
 from subcube.decomposition.parities import hidden, leading
 from subcube.decomposition.probes import e_values, probe
 from subcube.decomposition.uniformity import p_value
@@ -95,11 +96,6 @@ class Fitter:
         before = len(self.known)
         self.known.update(variable for term in terms for variable in term)
         return bool(new) or len(self.known) > before
-
-
-def with_masses(splits: Splits, bits: BitMatrix, encoding: Encoding) -> TreeDistribution:
-    """Give each leaf the share of the rows that reach it."""
-    return TreeDistribution(splits, np.bincount(splits.route(bits), minlength=splits.size), encoding)
 
 
 def effort_for(bits: BitMatrix) -> float:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from subcube.decomposition.adaptive import Fitter, effort_for, with_masses
+from subcube.decomposition.adaptive import Fitter, effort_for
 from subcube.decomposition.cutset import cutset_network
 from subcube.decomposition.likelihood import Likelihood
+from subcube.decomposition.masses import with_masses, with_smoothed_masses
 from subcube.decomposition.support import listed_support
 from subcube.errors import SubcubeError
 from subcube.models.bits import BitMatrix
@@ -54,7 +55,7 @@ def fit_density(
         listed = listed_support(bits, encoding, depth, math.inf)
         return listed or with_masses(uniform_splits(), bits, encoding)
     if leaves == "uniform":
-        return _smoothed(uniform_splits(), bits, encoding)[0]
+        return with_smoothed_masses(uniform_splits(), bits, encoding)[0]
     best, score, edges = cutset_network(bits, encoding, leaves != "product", depth)
     if leaves != "auto":
         return best
@@ -65,21 +66,6 @@ def fit_density(
     flat = -bits.rows * bits.inputs * math.log(2)
     quick = Likelihood(bits, [], depth, price).greedy(Node((), bits.valid))
     if flat + quick.gain > score - _CLOSE_UNIFORM * bits.rows:
-        model, other = _smoothed(uniform_splits(), bits, encoding)
+        model, other = with_smoothed_masses(uniform_splits(), bits, encoding)
         best = model if other - price * (model.size - 1) >= score - margin else best
     return best
-
-
-def _smoothed(splits: Splits, bits: BitMatrix, encoding: Encoding) -> tuple[TreeDistribution, float]:
-    """Add half a row to each side of every split. Returns the model and the rows' log-likelihood."""
-    counts = np.bincount(splits.route(bits), minlength=splits.size)
-    nodes = list(zip(splits.preorder, splits.children.tolist(), strict=True))
-    rows, masses = [0] * len(nodes), [1.0] * len(nodes)
-    for node, (variable, (off, on)) in reversed(list(enumerate(nodes))):
-        rows[node] = int(counts[off]) if variable == LEAF else rows[off] + rows[on]
-    for node, (variable, sides) in enumerate(nodes):
-        for side in sides if variable != LEAF else ():
-            masses[side] = masses[node] * (rows[side] + 0.5) / (rows[node] + 1)
-    at_leaves = np.array(masses)[splits.variables == LEAF]
-    free = bits.inputs - np.array(list(map(len, splits.paths)))
-    return TreeDistribution(splits, at_leaves, encoding), counts @ (np.log(at_leaves) - free * math.log(2))

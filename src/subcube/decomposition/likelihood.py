@@ -101,7 +101,7 @@ def likeliest(
         few.width, few.deadline = width, deadline
         found = search(few, few.candidates, len(chosen), few.depth, leaf_cost=price, width=1)
         if price - found.cost >= grown.gain:
-            return Splits(np.append(chosen, LEAF)[found.splits.variables], bits.inputs), price - found.cost
+            return found.splits.renumbered(chosen, bits.inputs), price - found.cost
     return Splits(grown.preorder.tolist(), bits.inputs), grown.gain
 
 
@@ -117,17 +117,12 @@ def refined(splits: Splits, bits: BitMatrix, depth: int, price: float) -> Splits
     # The leaf in question does not count against itself.
     prices = price - np.clip(np.log((inner + 0.25) / np.maximum(leaves - 0.75, 0.25)) + 1, -2, 3)
     objective = Likelihood(bits, [], depth, price)
-    preorder, waiting = [], [Node((), bits.valid)]
-    for variable in splits.preorder:
-        node = waiting.pop()
-        if variable == LEAF:
-            # A doubtful split is worth its risk only where missing it would move much of the mass.
-            at_stake = math.sqrt(price * node.size / 2) / bits.rows
-            own = max(prices[len(node.path)], 2.0 if at_stake > _WORTH_A_RISK else price + 2)
-            objective.price = objective.least = own
-            objective.depth = min(len(node.path) + 1, depth, MAX_DEPTH)
-            preorder += objective.greedy(node).preorder.tolist()
-        else:
-            preorder.append(variable)
-            waiting += node.split(variable, bits)[::-1]
-    return Splits(preorder, bits.inputs)
+    subtrees = []
+    for node in Node((), bits.valid).leaves(splits, bits):
+        # A doubtful split is worth its risk only where missing it would move much of the mass.
+        at_stake = math.sqrt(price * node.size / 2) / bits.rows
+        own = max(prices[len(node.path)], 2.0 if at_stake > _WORTH_A_RISK else price + 2)
+        objective.price = objective.least = own
+        objective.depth = min(len(node.path) + 1, depth, MAX_DEPTH)
+        subtrees.append(objective.greedy(node).preorder.tolist())
+    return Splits(splits.grafted(subtrees), bits.inputs)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from subcube.access.constraints import Constraints
 from subcube.decomposition.build_dt import TotalInfluence
 from subcube.decomposition.influence import exact
+from subcube.decomposition.masses import with_masses
 from subcube.models.bits import BitMatrix
 from subcube.models.distribution import TreeDistribution
 from subcube.models.encoding import Encoding
@@ -51,19 +52,14 @@ class _Below(Objective):
         found = search(self, self.candidates, inputs, min(room, DEEPEST), width=1)
         if found.cost < 1e-12 or min(room, inputs) <= DEEPEST or found.splits.size == 1:
             return list(found.splits.preorder), found.cost
-        preorder, cost, waiting = [], 0.0, [self.start]
-        for variable in found.splits.preorder:
-            node = waiting.pop()
-            if variable != LEAF:
-                preorder.append(variable)
-                waiting += node.split(variable, self.bits)[::-1]
-                continue
+        subtrees, cost = [], 0.0
+        for node in self.start.leaves(found.splits, self.bits):
             below, left = [LEAF], self.whole.leaf(node)
             if left and not self.whole.exhausted:
                 below, left = _Below(self.whole, node).grow(inputs, depth)
-            preorder += below
+            subtrees.append(below)
             cost += left
-        return preorder, cost
+        return found.splits.grafted(subtrees), cost
 
 
 def listed_support(
@@ -82,8 +78,7 @@ def listed_support(
     preorder, cost = _Below(objective, Node((), pool.bits.valid)).grow(bits.inputs, depth)
     if cost > 0.1 / bits.rows:
         return None
-    splits = Splits(preorder, bits.inputs)
-    model = TreeDistribution(splits, np.bincount(splits.route(bits), minlength=splits.size), encoding)
+    model = with_masses(Splits(preorder, bits.inputs), bits, encoding)
     few_rules = max(len(counts) // 8, min(len(counts), 2 * bits.inputs) * 3 // 4)
     few_rules += sum(math.comb(len(group), 2) + 1 for group in encoding.one_hot)
     short = model.size <= 0.4 * len(counts) or len(model.exclusions(few_rules)) < few_rules

@@ -16,6 +16,7 @@ from subcube.models.binarize import binarize
 from subcube.models.bits import BitMatrix
 from subcube.models.cells import BadCell, Columns, as_cells, as_matrix, as_numbers, finite, is_frame
 from subcube.models.dataset import Dataset
+from subcube.options import whole_number
 from subcube.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 def seed_of(random_state: Any) -> int:
     """Turn a `random_state` into a seed. None is 0, so that a fit is repeatable by default."""
     if random_state is None or isinstance(random_state, int | np.integer):
-        return int(random_state or 0)
+        return whole_number("random_state", int(random_state or 0), 0)
     return int(check_random_state(random_state).randint(2**31))
 
 

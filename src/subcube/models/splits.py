@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from subcube.errors import SubcubeError
 from subcube.kernels.prediction import find_leaves
@@ -103,6 +103,15 @@ class Splits:
     def free(self, leaf: int) -> NDArray[np.intp]:
         """List, in rising order, the inputs that a leaf leaves open."""
         return np.delete(np.arange(self.inputs), [variable for variable, _ in self.paths[leaf]])
+
+    def renumbered(self, positions: ArrayLike, inputs: int) -> "Splits":
+        """Give the same tree among more `inputs`, of which its own are at these `positions`."""
+        return Splits(np.append(np.asarray(positions, np.int64), LEAF)[self.variables], inputs)
+
+    def grafted(self, subtrees: Iterable[Iterable[int]]) -> list[int]:
+        """Give the preorder of this tree with each leaf replaced by a subtree, itself in preorder."""
+        each = iter(subtrees)
+        return [v for variable in self.preorder for v in (next(each) if variable == LEAF else [variable])]
 
     def members(self, bits: BitMatrix) -> list[NDArray[np.intp]]:
         """For each leaf, list the positions of the rows that reach it."""

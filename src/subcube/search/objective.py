@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from subcube.kernels.parity import Words
 from subcube.models.bits import BitMatrix, unpack
-from subcube.models.splits import Path
+from subcube.models.splits import LEAF, Path, Splits
 from subcube.models.subcube import FREE
 
 TIE = 2.0**-40
@@ -56,6 +56,16 @@ class Node(NamedTuple):
             Node(tuple(sorted((*self.path, (variable, False)))), self.rows ^ on),
             Node(tuple(sorted((*self.path, (variable, True)))), on),
         )
+
+    def leaves(self, splits: Splits, bits: BitMatrix | None) -> Iterator["Node"]:
+        """Yield the leaves of a tree whose root is this node."""
+        waiting = [self]
+        for variable in splits.preorder:
+            node = waiting.pop()
+            if variable == LEAF:
+                yield node
+            else:
+                waiting += node.split(variable, bits)[::-1]
 
 
 class Solution(NamedTuple):

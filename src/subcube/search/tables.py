@@ -253,10 +253,7 @@ class Errors(TableObjective):
     def _refute(self, node: Node, splits: Splits) -> bool:
         """Add to the sample a row of each class that it lacks in a leaf; tell whether there were any."""
         sample = before = self._sample
-        for path in splits.paths:
-            leaf = node
-            for variable, on in path:
-                leaf = leaf.split(variable, self.bits)[on]
+        for leaf in node.leaves(splits, self.bits):
             for rows in self._masks.view(np.uint64) & leaf.rows:
                 if rows.any() and not (rows & sample).any():
                     sample, word = sample.copy(), np.flatnonzero(rows)[0]
