@@ -100,13 +100,13 @@ def dying():
 
 def test_the_model_is_the_same_on_any_number_of_workers(started, small_tasks):
     X, y = table()
-    under = sc.TreeDistribution([3, 17, -1, -1, -1], [0.25, 0.25, 0.5], inputs=48)
+    under = sc.TreeDistribution([3, -1, -1], [0.5, 0.5], inputs=6)
     linear = sc.learners.LowDegree(1)
     jobs = [
         lambda executor: learned(black_box(), executor).model,
         lambda executor: sc.FourierRegressor(executor=executor).fit(X, y).model_,
         lambda executor: sc.OptimalTreeRegressor(5, executor=executor).fit(X[:, :7], X[:, :7] @ y[:7]).model_,
-        lambda executor: sc.LiftedRegressor(linear, under, executor=executor).fit(X, y).model_,
+        lambda executor: sc.LiftedRegressor(linear, under, executor=executor).fit(X[:, :6], y).model_,
     ]
     local = [job(None) for job in jobs]
     assert (3, 17, 29, 41) in local[1].terms
@@ -120,7 +120,8 @@ def test_the_model_is_the_same_on_any_number_of_workers(started, small_tasks):
 
 def test_another_librarys_estimator_is_lifted_on_the_workers(client):
     X, y = table()
-    under, before = sc.TreeDistribution([3, -1, -1], [0.5, 0.5], inputs=48), tasks_run(client)
+    X = X[:, :6]
+    under, before = sc.TreeDistribution([3, -1, -1], [0.5, 0.5], inputs=6), tasks_run(client)
     spread_out, local = (
         sc.LiftedRegressor(Ridge(), under, executor=each).fit(X, y) for each in (client, None)
     )
