@@ -101,14 +101,13 @@ def test_a_class_has_its_likeliest_input(rng):
     )
 
 
-def test_a_time_limit_gives_a_bound_and_no_proof(rng, method, caplog):
-    if method == "solver":
-        model = models.polynomial(rng, 60, terms=500, degree=4)
-        best = sc.optimize(model, time_limit=0.5)
-        assert not best.proved
-        assert model.predict([best.input])[0] == pytest.approx(best.value)
-        assert best.value < best.bound <= sum(map(abs, model.terms.values()))
-        assert "before it had a proof" in caplog.text
+def test_a_time_limit_gives_a_bound_and_no_proof(rng, caplog):
+    model = models.polynomial(rng, 60, terms=500, degree=4)
+    best = sc.optimize(model, time_limit=0.5)
+    assert not best.proved
+    assert model.predict([best.input])[0] == pytest.approx(best.value)
+    assert best.value < best.bound <= sum(map(abs, model.terms.values()))
+    assert "before it had a proof" in caplog.text
 
 
 @pytest.mark.parametrize("inputs", [14, MIXED])

@@ -157,10 +157,17 @@ def test_failed_queries_are_estimated(budget, caplog):
     assert dict(found) == pytest.approx(dict(sc.interactions(model)), abs=0.02)
 
 
-def test_a_constant_function_and_a_short_time_limit():
+def test_a_constant_function_and_a_short_time_limit(monkeypatch):
+    clock = [0.0]
+
+    def slow(X):
+        clock[0] += 2
+        return X.sum(axis=1)
+
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
     assert set(sc.explain(lambda X: np.full(len(X), 2.5), 12, 100).values()) == {0.0}
     with pytest.raises(sc.SubcubeError, match="Allow more time"):
-        sc.explain(lambda X: time.sleep(0.2) or X.sum(axis=1), 12, time_limit=0.1)
+        sc.explain(slow, 12, time_limit=1)
 
 
 @pytest.mark.parametrize(
@@ -193,3 +200,26 @@ def test_a_pipeline_on_a_data_frame_becomes_a_game(library, rng):
     assert sc.explain(game, game.inputs).largest(1) == [(0,)]
     with pytest.raises(sc.SubcubeError, match="no class"):
         sc.PredictionGame(estimator, row, background, label="middle")
+
+
+def test_a_game_of_an_svm_takes_a_frame_as_it_was_loaded(rng):
+    from sklearn.svm import LinearSVC
+
+    pd = pytest.importorskip("pandas")
+    X = pd.DataFrame(rng.normal(size=(80, 3)), columns=["a", "b", "c"])
+    svm = LinearSVC().fit(X, X.a > X.b)
+    loaded = X.assign(target=X.a > X.b).iloc[:, ::-1]
+    for label, sign in ((True, 1), (False, -1)):
+        game = sc.PredictionGame(svm, loaded.iloc[0], loaded, label=label)
+        assert game.inputs == ["a", "b", "c"]
+        expected = sign * svm.coef_[0] * (X.iloc[0] - X.mean())
+        assert list(sc.explain(game, game.inputs).values()) == pytest.approx(expected.tolist())
+
+
+def test_a_game_takes_sparse_rows(rng):
+    from scipy.sparse import csr_matrix
+    from sklearn.linear_model import LinearRegression
+
+    X = csr_matrix(rng.integers(2, size=(20, 3)))
+    game = sc.PredictionGame(LinearRegression().fit(X, X @ [1, 2, 3]), X[0], X)
+    assert game([[1, 1, 1]]) == pytest.approx(X[0] @ [1, 2, 3], abs=1e-4)

@@ -57,8 +57,8 @@ def decompose(path: str, leaves: str | None, output: str | None, as_json: bool, 
     from subcube.api.decompose import decompose as decomposed
     from subcube.api.settings import settings_in
     from subcube.decomposition.density import fit_density
+    from subcube.io.outputs import refuse_to_replace
     from subcube.io.table import read_table
-    from subcube.io.write import refuse_to_replace
     from subcube.workers import Workers
 
     refuse_to_replace(output, path)

@@ -77,9 +77,9 @@ def fit(path: str, target: str | None, kind: str, output: str | None, as_json: b
     It may also be a folder of Parquet files, which need not fit in memory.
     """
     from subcube.api.prepare import prepare
-    from subcube.api.table import fit_table
+    from subcube.api.table import fit_table, truth_table_verdict
+    from subcube.io.outputs import refuse_to_replace
     from subcube.io.table import read_table
-    from subcube.io.write import refuse_to_replace
     from subcube.pursuit.settings import Settings
     from subcube.workers import Workers
 
@@ -105,4 +105,4 @@ def fit(path: str, target: str | None, kind: str, output: str | None, as_json: b
     if as_json:
         say_json(as_data(model) | {"dropped": prepared.dropped, "encoding": model.encoding})
     else:
-        say(in_words(model, given["top"]))
+        say(f"{in_words(model, given['top'])}\n{truth_table_verdict(model, prepared.data)}".rstrip("\n"))

@@ -42,7 +42,7 @@ def learn(learner: str, under: str | None, output: str | None, as_json: bool, **
     An input whose name could be a variable's reaches the command as that environment variable. Any other,
     such as -funroll-loops, reaches it as an argument, in the place of "$@" or else at the end.
     """
-    from subcube.io.write import refuse_to_replace
+    from subcube.io.outputs import refuse_to_replace
 
     refuse_to_replace(output, options["journal"], options["inputs"], under)
     with black_box(**options) as arguments, ExitStack() as stack:

@@ -11,7 +11,7 @@ from subcube.cli.options import label_option
 @label_option
 def report(path: str, output: str, label: str | None) -> None:
     """Write one self-contained HTML page about a saved model."""
-    from subcube.io.write import refuse_to_replace
+    from subcube.io.outputs import refuse_to_replace
     from subcube.models.file import load
     from subcube.report.page import write_report
 

@@ -20,7 +20,7 @@ def sample(path: str, count: int, seed: int, output: str | None, as_json: bool) 
     are then drawn uniformly.
     """
     from subcube.access.constraints import SUFFIXES, Constraints
-    from subcube.io.write import refuse_to_replace
+    from subcube.io.outputs import refuse_to_replace
     from subcube.models.distribution import TreeDistribution
     from subcube.models.file import load
 

@@ -50,6 +50,18 @@ def unpack(words: Words, count: int) -> NDArray[np.bool_]:
     return np.unpackbits(octets, axis=-1, count=count, bitorder="little").view(bool)
 
 
+def row_keys(flags: NDArray[np.bool_]) -> NDArray[np.void]:
+    """Give each row of one or more flags as a single value, which can be sorted and compared.
+
+    Examples
+    --------
+    >>> len(np.unique(row_keys(np.array([[True, False], [False, True], [True, False]]))))
+    2
+    """
+    packed = np.ascontiguousarray(np.packbits(flags, axis=1))
+    return packed.view(f"V{packed.shape[1]}").ravel()
+
+
 def flatten(terms: Sequence[Term]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Lay terms out for the kernels: where each one starts, and all their inputs end to end."""
     starts = np.cumsum([0, *map(len, terms)], dtype=np.int64)

@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 from subcube.errors import SubcubeError
 from subcube.kernels import subtrees
 from subcube.kernels.lanes import LANES
-from subcube.models.bits import BitMatrix, pack
+from subcube.kernels.parity import Floats
+from subcube.models.bits import BitMatrix, pack, row_keys
 from subcube.models.splits import LEAF, Splits
 from subcube.search.cache import Cache
 from subcube.search.objective import TIE, Node, Objective, Solution
-
-Floats = NDArray[np.float64]
 
 _MOST_SUMS = 2**24  # in the table of pairs that the compiled solver holds three times for each level
 _LONGEST_KEY = 32  # words of rows; larger nodes are named by their path
@@ -78,8 +77,7 @@ class TableObjective(Objective):
         """Each row's share of the loss from rows that no tree can tell apart, if there is any."""
         if not 0 < self.bits.words.size <= _MOST_COMPARED:
             return None
-        rows = pack(self.bits.to_rows())
-        distinct, numbers = np.unique(rows.view(f"V{rows.shape[1] * 8}").ravel(), return_inverse=True)
+        distinct, numbers = np.unique(row_keys(self.bits.to_rows()), return_inverse=True)
         losses = self._conflicts(numbers) if len(distinct) < self.bits.rows else np.zeros(0)
         return losses if losses.any() else None
 

@@ -12,6 +12,7 @@ from subcube.analysis.games.weights import Rows, Weights
 from subcube.errors import SubcubeError
 from subcube.kernels.parity import Floats
 from subcube.learners import base
+from subcube.models.bits import row_keys
 
 _LEAST_ANSWERS = 8
 
@@ -34,14 +35,9 @@ def places(rows: Rows) -> NDArray[np.int64]:
     return np.asarray(rows @ (1 << np.arange(rows.shape[1])[::-1]))
 
 
-def _keys(rows: Rows) -> NDArray[np.void]:
-    packed = np.ascontiguousarray(np.packbits(rows, axis=1))
-    return packed.view(f"V{packed.shape[1]}").ravel()
-
-
 def among(rows: Rows, others: Rows) -> NDArray[np.bool_]:
     """Tell for each row whether it is one of the `others`."""
-    return np.isin(_keys(rows), _keys(others))
+    return np.isin(row_keys(rows), row_keys(others))
 
 
 def answered(oracle: Oracle) -> tuple[Rows, Floats]:
@@ -62,7 +58,7 @@ def _of_size(n: int, size: int, count: int, rng: np.random.Generator) -> Rows:
     rows = np.empty((0, n), bool)
     while len(rows) < count:
         rows = np.vstack([rows, rng.permuted(np.tile(np.arange(n) < size, (count - len(rows), 1)), axis=1)])
-        rows = rows[np.sort(np.unique(_keys(rows), return_index=True)[1])]
+        rows = rows[np.sort(np.unique(row_keys(rows), return_index=True)[1])]
     return rows
 
 
