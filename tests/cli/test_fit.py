@@ -254,3 +254,51 @@ def test_an_error_spells_out_control_characters(run):
 def test_an_output_name_that_is_too_long_is_bad_input(run, tmp_path, table):
     result = run("fit", table, "--target", "y", "-o", tmp_path / ("m" * 300))
     assert result.exit_code == 2 and "Cannot write" in result.stderr
+
+
+@pytest.mark.parametrize("kind", ["fourier", "tree"])
+@pytest.mark.parametrize("cubes", ["100 1\n010 1\n001 1\n111 1", "11- 1\n1-1 1\n-11 1", "11111 1"])
+def test_a_small_truth_table_is_reproduced(run, kind, cubes):
+    inputs = cubes.index(" ")
+    result = run("fit", "-", "--model", kind, input=f".i {inputs}\n.o 1\n{cubes}\n")
+    assert result.stdout.endswith(f"right on all {2**inputs} rows.\n")
+
+
+def test_a_truth_table_that_is_not_reproduced_says_so(run):
+    result = run("fit", "-", "--model", "tree", "--max-depth", 1, input=".i 3\n.o 1\n111 1\n")
+    assert result.stdout.endswith("wrong on 1 of its 8 rows.\n")
+
+
+def test_samples_in_a_pla_file_without_a_type_are_pointed_out(run):
+    assert ".type fr" in run("fit", "-", input=".i 3\n.o 1\n111 1\n010 0\n").stderr
+    assert ".type fr" not in run("fit", "-", input=".i 3\n.o 1\n111 1\n").stderr
+
+
+def test_outliers_are_reported_once(run, frame):
+    text = frame.with_columns(y=pl.when(pl.int_range(120) % 30 > 0).then("y").otherwise(1e4)).write_csv()
+    assert run("fit", "-", "--target", "y", input=text).stderr.count("outliers") == 1
+
+
+def test_predict_scores_new_rows(run, model, frame):
+    shifted = frame.with_columns(truth=pl.when(pl.int_range(120) > 0).then(pl.col("y") + 1)).write_csv()
+    assert run("predict", model, "-", "--score", input=shifted).stdout.startswith("R^2 on 120 rows: 1.0000")
+    found = json.loads(
+        run("predict", model, "-", "--score", "--target", "truth", "--json", input=shifted).stdout
+    )
+    assert (found["rows"], found["score"]) == (119, pytest.approx(1 - 1 / frame["y"][1:].var(ddof=0)))
+    assert "no column 'y'" in run("predict", model, "-", "--score", input=frame.drop("y").write_csv()).stderr
+
+
+def test_predict_scores_classes(run, tmp_path):
+    run("fit", "-", "-o", tmp_path / "and.json", input=".i 2\n.o 1\n11 1\n")
+    result = run("predict", tmp_path / "and.json", "-", "--score", input=".i 2\n.o 1\n1- 1\n")
+    assert result.stdout.startswith("Accuracy on 4 rows: 0.7500")
+
+
+def test_a_misspelt_target_is_named_in_a_workbook_of_several_sheets(run, tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append(["notes"])
+    for row in (["a", "Fitness"], [0, 1.5], [1, 2.5]):
+        (book["Data"] if "Data" in book else book.create_sheet("Data")).append(row)
+    book.save(tmp_path / "b.xlsx")
+    assert "Did you mean 'Fitness'" in run("fit", tmp_path / "b.xlsx", "--target", "Fitnes").stderr

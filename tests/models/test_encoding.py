@@ -278,3 +278,10 @@ def test_replicates_stay_together(seed, inputs):
 def test_rows_held_out_of_a_cube_share_no_parity():
     cube = BitMatrix.from_rows((np.arange(4096)[:, None] >> np.arange(12)) & 1)
     assert np.abs(sc.walsh_hadamard(2.0 * held_out(cube, 0.5) - 1)).max() < 6 * 64
+
+
+def test_the_wild_type_is_the_reference():
+    encoding, _ = binarize(
+        {"a": ["WT", "mut", "WT"], "b": ["K", "wild type", "A"], "c": ["alt", "ref", "alt"]}
+    )
+    assert encoding.names == ("a=mut", "b=wild type", "b=A", "b=K", "c=alt")

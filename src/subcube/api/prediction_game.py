@@ -15,13 +15,18 @@ from subcube.options import whole_number
 _CELLS = 2**22  # handed to the estimator at once
 
 
+def _dense(rows: Any) -> Any:
+    return rows.toarray() if hasattr(rows, "toarray") else rows
+
+
 class PredictionGame:
     """The mean prediction when present features come from `row`, and absent ones from the background.
 
     Parameters
     ----------
     estimator : object
-        Fitted, with scikit-learn's `predict`, or `predict_proba` and `classes_`. A pipeline will do.
+        Fitted, with scikit-learn's methods; a pipeline will do. Of a classifier without `predict_proba`,
+        such as an SVM, the game explains `decision_function`.
     row : sequence, mapping or one row of a data frame
     background : array or data frame
         Typical rows, in the form that the estimator takes.
@@ -60,24 +65,40 @@ class PredictionGame:
             raise SubcubeError("`estimator` must be a fitted model with a method `predict`.")
         table: Any = nw.from_native(background, eager_only=True, pass_through=True)
         self._framed = isinstance(table, nw.DataFrame)
-        table = table if self._framed else np.atleast_2d(table)
+        if self._framed:
+            # The frame may still hold the target, or have its columns in another order.
+            fitted = list(getattr(estimator, "feature_names_in_", ()))
+            table = table.select(fitted) if fitted and set(fitted) <= set(table.columns) else table
+        else:
+            table = np.atleast_2d(_dense(table))
         if len(table.shape) != 2 or not all(table.shape) or np.ndim(background) == 0:
-            raise SubcubeError("`background` must be a dense array or a data frame, with one row or more.")
+            raise SubcubeError("`background` must be an array or a data frame, with one row or more.")
         self._columns = list(table.columns) if self._framed else [f"x{i}" for i in range(table.shape[1])]
         self.inputs = list(map(str, self._columns))
         kept = np.random.default_rng(seed).permutation(len(table))[: whole_number("samples", samples)]
-        self.estimator, self._row = estimator, self._values(row)
+        self.estimator, self._row = estimator, self._values(_dense(row))
         self._background = table[np.sort(kept)].to_native() if self._framed else table[np.sort(kept)]
         self.label = self._position = None
-        if hasattr(estimator, "predict_proba"):
-            chances = estimator.predict_proba(self._mixed(np.ones((1, len(self.inputs)), bool)))[0]
+        if hasattr(estimator, "classes_") or hasattr(estimator, "predict_proba"):
+            chances = self._scores(self._mixed(np.ones((1, len(self.inputs)), bool)))[0]
             classes = np.asarray(estimator.classes_).tolist()
             if label is not None and label not in classes:
                 raise SubcubeError(f"The estimator has no class {label!r}; its classes are {classes}.")
             self._position = int(np.argmax(chances)) if label is None else classes.index(label)
             self.label = classes[self._position]
-        elif label is not None or hasattr(estimator, "classes_"):
-            raise SubcubeError("To explain a class, the estimator needs a method `predict_proba`.")
+        elif label is not None:
+            raise SubcubeError("`label` is for classifiers, and this estimator has no `classes_`.")
+
+    def _scores(self, X: Any) -> Any:
+        """Give a column for each class."""
+        if hasattr(self.estimator, "predict_proba"):
+            return self.estimator.predict_proba(X)
+        if not hasattr(self.estimator, "decision_function"):
+            raise SubcubeError(
+                "To explain a class, the estimator needs `predict_proba` or `decision_function`."
+            )
+        scores = self.estimator.decision_function(X)
+        return np.c_[-scores, scores] if scores.ndim == 1 else scores
 
     def _values(self, row: Any) -> list[Any]:
         frame = nw.from_native(row, eager_only=True, pass_through=True)
@@ -122,9 +143,7 @@ class PredictionGame:
         for first in range(0, len(flags), step):
             X = self._mixed(flags[first : first + step])
             numbers = self._position is None
-            outputs = (
-                self.estimator.predict(X) if numbers else self.estimator.predict_proba(X)[:, self._position]
-            )
+            outputs = self.estimator.predict(X) if numbers else self._scores(X)[:, self._position]
             if np.size(outputs) != len(X):
                 raise SubcubeError("The estimator has several outputs. Explain one at a time.")
             means.append(np.asarray(outputs, np.float64).reshape(-1, len(self._background)).mean(axis=1))

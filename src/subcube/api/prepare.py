@@ -88,7 +88,8 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _empty(cells: Cells) -> NDArray[np.bool_]:
+def is_empty(cells: Cells) -> NDArray[np.bool_]:
+    """Mark the cells of a column that have no value."""
     if not isinstance(cells, Text):
         return cells != cells
     keys = list(map(key, cells.labels))
@@ -165,13 +166,13 @@ def prepare(
         [column for n in names for column in table.matching(n)] for names in (categories, keep)
     )
     table = table.without([other for other in table.outputs if other != name])
-    gaps = _empty(table[name])
+    gaps = is_empty(table[name])
     dropped = {"an empty target": int(gaps.sum())}
     table = table.take(~gaps)
     if drop_incomplete:
         gaps = np.zeros(table.rows, bool)
         for cells in table.values():
-            gaps |= (empty := _empty(cells)) & ~empty.all()
+            gaps |= (empty := is_empty(cells)) & ~empty.all()
         dropped["an empty input"] = int(gaps.sum())
         table = table.take(~gaps)
     if table.rows < 2:

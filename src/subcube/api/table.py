@@ -1,6 +1,8 @@
 """Fitting a table: a score on held-out rows, then a model of all of them. And predicting for one."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -8,14 +10,16 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from subcube.api.prepare import Prepared
+from subcube.api.prepare import Prepared, is_empty
 from subcube.errors import SubcubeError
 from subcube.io.frame import Table
 from subcube.models.base import Model, Summary
-from subcube.models.cells import TRUTH, Cells, Value, as_text, key, listing
-from subcube.models.columns import Positions, characters
+from subcube.models.bits import BitMatrix
+from subcube.models.cells import TRUTH, Cells, Value, as_numbers, as_text, finite, key, listing
+from subcube.models.columns import Positions, characters, match
 from subcube.models.dataset import Dataset
 from subcube.models.encoding import Encoding
+from subcube.models.split import lists_every_input
 from subcube.workers import ALL_CORES, Workers
 
 log = logging.getLogger(__name__)
@@ -48,6 +52,18 @@ def _scored(summary: Summary, model: Model, train: Dataset, test: Dataset) -> Su
     )
 
 
+@contextmanager
+def _without_warnings(logger: logging.Logger) -> Iterator[None]:
+    def is_progress(record: logging.LogRecord) -> bool:
+        return record.levelno < logging.WARNING
+
+    logger.addFilter(is_progress)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_progress)
+
+
 def fit_table(
     prepared: Prepared, kind: str = "fourier", *, seed: int = 0, workers: Workers = ALL_CORES, **options: Any
 ) -> Model:
@@ -67,12 +83,23 @@ def fit_table(
     if held.any():
         log.info("Fitting without %s held-out rows, for the score", f"{held.sum():,}")
         train = data.take(~held)
-        summary = _scored(summary, fit(train, seed=seed, workers=workers, **options), train, data.take(held))
+        with _without_warnings(logging.getLogger(fit.__module__)):  # the fit of all rows repeats them
+            trial = fit(train, seed=seed, workers=workers, **options)
+        summary = _scored(summary, trial, train, data.take(held))
         del train
     if summary.score is None:
         log.warning("No score: there are too few distinct rows to hold out, or their targets are all alike.")
     log.info("Fitting all %s rows", f"{data.bits.rows:,}")
     return fit(data, seed=seed, workers=workers, **options).with_summary(summary)
+
+
+def truth_table_verdict(model: Model, data: Dataset) -> str:
+    """Say whether a model reproduces a complete truth table, which no held-out score can; else give ""."""
+    if data.classes is None or not lists_every_input(data.bits):
+        return ""
+    wrong = np.count_nonzero(model.evaluate(data.bits) != np.array(data.classes)[data.target])
+    verdict = f"wrong on {wrong:,} of its" if wrong else "right on all"
+    return f"The table lists every input, and this model is {verdict} {data.bits.rows:,} rows."
 
 
 def _warn_of_changed_constants(encoding: Encoding, table: Table) -> None:
@@ -92,14 +119,42 @@ def _warn_of_changed_constants(encoding: Encoding, table: Table) -> None:
         log.warning("The fit saw only one value of %s, so other values change nothing.", listing(changed))
 
 
-def predict_table(model: Model, table: Table, probabilities: bool = False) -> dict[str, NDArray[Any]]:
-    """Give the column ``prediction`` for a table's rows and, if asked, one for each class before it."""
+def _encoded(model: Model, table: Table) -> BitMatrix:
     inputs = table if model.encoding.named else table.without(table.outputs)
     with table.locating():
         bits = model.encoding.encode(inputs)
     if model.encoding.named:
         _warn_of_changed_constants(model.encoding, table)
-    columns = {}
+    return bits
+
+
+def score_table(model: Model, table: Table, target: str | None = None) -> Summary:
+    """Score a model on a table's rows. The `target` is by default the column that it was fitted to."""
+    wanted = target or (
+        table.outputs[0] if len(table.outputs) == 1 else model.summary and model.summary.target
+    )
+    if not wanted:
+        raise SubcubeError("The model does not name its target. Say which column to score with --target.")
+    name, classes = table.named(wanted), getattr(model, "classes", None)
+    table = table.take(~is_empty(table[name]))
+    if not table.rows:
+        raise SubcubeError(f"There is nothing to score: no row has a value of {name!r}.")
+    with table.locating():
+        if classes:
+            text = as_text(table[name])
+            values = text.spread(match(name, text, classes, {}))
+        else:
+            values = finite(name, as_numbers(name, table[name]).astype(np.float64))
+    data = Dataset(_encoded(model, table), values, model.encoding, classes)
+    summary = _scored(Summary(name, table.rows), model, data, data)
+    if summary.score is None:
+        raise SubcubeError(f"R^2 has no meaning here: every row has the same value of {name!r}.")
+    return summary
+
+
+def predict_table(model: Model, table: Table, probabilities: bool = False) -> dict[str, NDArray[Any]]:
+    """Give the column ``prediction`` for a table's rows and, if asked, one for each class before it."""
+    bits, columns = _encoded(model, table), {}
     if probabilities:
         classifier: Any = model
         if not (getattr(model, "classes", None) and hasattr(model, "probabilities")):

@@ -9,7 +9,7 @@ import numpy as np
 
 from subcube.errors import SubcubeError
 from subcube.models.dataset import Dataset
-from subcube.models.split import replicates
+from subcube.models.split import lists_every_input, replicates
 from subcube.models.tree import Tree
 from subcube.options import whole_number
 from subcube.search.driver import Found, search
@@ -87,6 +87,13 @@ def fit(
     if max_depth is None:
         objective = objective_of(data)
         max_depth = max((d for d in _DEFAULT_DEPTHS if objective.seconds(d) <= _ONE_SEARCH), default=2)
+    if leaf_cost is None and data.classes and lists_every_input(data.bits):
+        # Validation would prune whatever rests on few rows, though a truth table leaves nothing to guess.
+        soon = (3 * time.monotonic() + deadline) / 4
+        tree, found = optimal_tree(data, max_depth, 0, min_samples_leaf, soon, workers)
+        if found.interrupted or not losses(tree, data):
+            warn_unless_optimal(found)
+            return tree
     if leaf_cost is None:
         halfway = (time.monotonic() + deadline) / 2
         leaf_cost, interrupted = _validate(data, max_depth, min_samples_leaf, seed, halfway, workers)

@@ -12,7 +12,7 @@ from subcube.io.frame import Table
 from subcube.io.layout import SAMPLE, assemble, find_layout, gather
 from subcube.io.numbers import decimal_marks, plain_numbers
 from subcube.io.source import ZIP_ERRORS, open_zip
-from subcube.models.cells import Text, fold, listing, spell
+from subcube.models.cells import Text, find, fold, listing, spell
 from subcube.models.limits import within
 
 MAX_SHEET_CELLS = 2**25
@@ -79,12 +79,14 @@ def read_workbook(content: bytes, sheet: str | None, wanted: Sequence[str]) -> T
         ) from error
     if len(sheets) == 1:
         return _table(sheets[0])
-    tables = {}
+    tables, headers = {}, list[str]()
     for candidate in sheets:
         with suppress(SubcubeError):
-            table = _table(candidate)
+            headers += (table := _table(candidate))
             if table.rows and all(map(table.matching, wanted)):
                 tables[candidate.name] = table
+    if headers and not tables:
+        find(wanted, list(dict.fromkeys(headers)))  # a misspelt column is the likelier cause
     if len(tables) != 1:
         which = f"{'Several' if tables else 'None'} of its sheets hold a table"
         which += f" with {listing(wanted)}" * bool(wanted)

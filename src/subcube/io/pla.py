@@ -5,6 +5,7 @@ marks count: ``f`` the on-set, ``r`` the off-set, ``d`` the don't-cares. Without
 not listed is off (and without ``f``, on); with both, it has no value.
 """
 
+import logging
 import re
 from typing import Any
 
@@ -14,6 +15,8 @@ from numpy.typing import NDArray
 from subcube.errors import SubcubeError
 from subcube.io.frame import Table, distinct
 from subcube.models.limits import MAX_COLUMNS, check_shape, within
+
+log = logging.getLogger(__name__)
 
 MAX_EXPANSION = 2**22
 MAX_COVERED = 2**29  # the sizes of all cubes, summed over the outputs
@@ -97,6 +100,13 @@ def read_pla(content: bytes) -> Table:
     lines = None
     if not ("f" in kind and "r" in kind):
         rows, values = _whole_cube(given, sets)
+        # Only a sample has a use for rows that are off, when every row that is not listed is off too.
+        sample = len(given) < 2**n and (said == ord("0")).all(axis=1).any() and not (given == _FREE).any()
+        if sample and ".type" not in keywords:
+            log.warning(
+                "The file has no .type, so every input that it does not list is off. If its rows are "
+                "samples, add the line '.type fr'."
+            )
     elif (given == _FREE).any() or ("d" in sets and sets["d"].any()):
         rows, values = _listed(given, sets)
     else:  # plain rows are samples: they keep their order and their repeats, even those that disagree

@@ -51,7 +51,8 @@ def score(summary: Any) -> str:
     if summary is None or summary.score is None:
         return ""
     baseline = "" if summary.baseline is None else f" (a constant answer scores {summary.baseline:.4f})"
-    return f"{summary.metric} on {summary.held_out:,} held-out rows: {summary.score:.4f}{baseline}"
+    rows = f"{summary.held_out:,} held-out row{'s' * (summary.held_out != 1)}"
+    return f"{summary.metric} on {rows}: {summary.score:.4f}{baseline}"
 
 
 def model_html(model: Any, limit: int | None) -> str:

@@ -32,6 +32,7 @@ _IDENTIFIER = re.compile(
 )
 _SEQUENCE = re.compile(r"(?i)(.*[ _.-])?(seq|sequence|genotype|haplotype|peptide|binary|bitstring|dna|rna)s?")
 _NUMBER_LIKE = re.compile(r"[-+<>~$€£ ]*[0-9][0-9 ']*([.,][0-9]+){0,2} ?[%$€£]?")
+_UNCHANGED = re.compile(r"(?i)_?wt|wild[ _-]?type|ref(erence)?|ancest(or|ral)|control|baseline|default")
 FEW = 24  # levels: enough for the amino acids
 
 
@@ -185,7 +186,9 @@ def category(name: str, text: Text, weights: NDArray[Any] | None) -> Site:
     if isinstance(keys[0], bool):
         switch = Switch(name, usual.get(False, False), usual.get(True, True))
         return switch if switch.plain else Switch(name)
-    levels = tuple(usual[value] for value in sorted(usual, key=lambda v: (isinstance(v, str), v)))
+    # The first level is "off", and the reference from which effects are measured.
+    ranked = sorted(usual, key=lambda v: (not _UNCHANGED.fullmatch(usual[v]), isinstance(v, str), v))
+    levels = tuple(usual[value] for value in ranked)
     if len(levels) == 1:
         return Unused(name, "constant", levels)
     if levels == ("+", "-"):

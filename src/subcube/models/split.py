@@ -47,6 +47,11 @@ def replicates(bits: BitMatrix, seed: int = 0, exact: Iterable[NDArray[Any]] = (
     return numbers
 
 
+def lists_every_input(bits: BitMatrix) -> bool:
+    """Tell whether the rows are the whole cube, each once, as those of a truth table are."""
+    return bits.rows == 2**bits.inputs and int(replicates(bits).max()) + 1 == bits.rows
+
+
 def held_out(bits: BitMatrix, share: float = 0.2, seed: int = 0) -> NDArray[np.bool_]:
     """Mark `share` of the distinct rows, rounded down, each with all its replicates.
 
