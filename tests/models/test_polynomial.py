@@ -134,3 +134,14 @@ def test_a_failed_write_leaves_the_old_file_whole(saved, monkeypatch):
         sc.Polynomial({}, 1).save(path)
     assert sc.load(path) == model
     assert list(Path(path).parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("errors", [{}, {(0,): np.inf}, {(0,): np.nan}])
+def test_errors_that_a_file_could_not_hold_are_refused(errors):
+    with pytest.raises(sc.SubcubeError, match="standard error"):
+        sc.Polynomial({(0,): 1.0}, 1, errors=errors)
+
+
+def test_a_summary_cannot_be_set_in_place():
+    with pytest.raises(AttributeError, match="immutable"):
+        sc.Polynomial({}, 1).summary = None

@@ -122,3 +122,10 @@ def test_empty_leaves_survive_grafting_and_saving(tmp_path):
     tree = sc.Tree([0, -1, -1], [inner, inner], 2, empty=[1])
     tree.save(tmp_path / "model.json")
     assert sc.load(tmp_path / "model.json").empty == tree.empty == (1, 2, 3)
+
+
+def test_classes_given_as_an_array_can_be_saved(tmp_path):
+    classes, chance = np.array([3, 4]), sc.Polynomial({(0,): 1.0}, 1, Link("logit"))
+    for model in (sc.Tree([0, -1, -1], np.eye(2), 1, classes), PolynomialClassifier(classes, [chance])):
+        model.save(tmp_path / "model")
+        assert sc.load(tmp_path / "model").predict([[0], [1]]).tolist() == [3, 4]

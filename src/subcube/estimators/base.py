@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from subcube.errors import SubcubeError
 from subcube.models.binarize import binarize
 from subcube.models.bits import BitMatrix
-from subcube.models.cells import BadCell, Columns, as_cells, as_matrix, as_numbers, finite, is_frame
+from subcube.models.cells import BadCell, Columns, as_cells, as_matrix, as_numbers, finite, is_frame, native
 from subcube.models.dataset import Dataset
 from subcube.options import whole_number
 from subcube.workers import Workers
@@ -87,7 +87,7 @@ class TableEstimator(BaseEstimator):
         classes = None
         if target is not None and is_classifier(self):
             self.classes_, target = np.unique(target, return_inverse=True)
-            classes = tuple(c.item() if isinstance(c, np.generic) else c for c in self.classes_)
+            classes = native(self.classes_)
         try:
             workers = Workers(getattr(self, "n_jobs", None))
             encoding, bits = binarize(X, target, weights, rules=self._finds_rules, workers=workers)

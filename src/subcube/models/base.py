@@ -88,7 +88,7 @@ class Model(ABC):
         save(self, path)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in vars(self):
+        if name in vars(self) or name == "summary":
             raise AttributeError(f"Models are immutable: {name!r} cannot be changed.")
         super().__setattr__(name, value)
 

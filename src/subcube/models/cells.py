@@ -109,6 +109,11 @@ def key(value: Value) -> Any:
     return text[:-1] if text[-1:] == "." and text[-2:-1].isalpha() else text
 
 
+def native(values: Iterable[Any]) -> tuple[Any, ...]:
+    """Turn NumPy's scalars into Python's, which a file can store."""
+    return tuple(value.item() if isinstance(value, np.generic) else value for value in values)
+
+
 def spell(value: Value) -> str:
     """Write a value briefly and exactly."""
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from subcube.errors import SubcubeError
 from subcube.models.base import Label, Model, Summary
 from subcube.models.bits import BitMatrix
+from subcube.models.cells import native
 from subcube.models.encoding import Encoding
 from subcube.models.link import sigmoid
 from subcube.models.polynomial import Polynomial
@@ -42,7 +43,7 @@ class PolynomialClassifier(Model):
             raise SubcubeError("A classifier needs one polynomial for two classes, or else one for each.")
         if any((p.link.name, p.link.low, p.link.high) != ("logit", 0, 1) for p in polynomials):
             raise SubcubeError("A classifier's polynomials need a logit link from 0 to 1.")
-        self.classes = tuple(classes)
+        self.classes = native(classes)
         self._labels = np.array(self.classes)
         self.polynomials = tuple(polynomials)
         self.encoding = polynomials[0].encoding

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from subcube.errors import SubcubeError
 from subcube.models.bits import BitMatrix, as_bools
-from subcube.models.cells import Columns, Value, as_matrix, find, is_frame
+from subcube.models.cells import Columns, Value, as_matrix, find, is_frame, native
 from subcube.models.columns import Column, Levels, Part, Positions, Switch, Thresholds, Unused, spans
 from subcube.models.limits import MAX_INPUTS, within
 from subcube.models.shortcut import FEW_ROWS, Shortcut
@@ -21,7 +21,7 @@ from subcube.models.shortcut import FEW_ROWS, Shortcut
 def _declared(name: str, levels: Iterable[Any]) -> Column:
     if isinstance(levels, str | bytes | set | frozenset) or not isinstance(levels, Iterable):
         raise SubcubeError(f"Give the levels of {name!r} as a list, not as {levels!r}.")
-    values = tuple(level.item() if isinstance(level, np.generic) else level for level in levels)
+    values = native(levels)
     if not all(isinstance(value, Value) for value in values):
         raise SubcubeError(f"Each level of {name!r} must be a string, a number, a boolean or None.")
     if len(values) == 1:

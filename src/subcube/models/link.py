@@ -72,7 +72,7 @@ class Link(msgspec.Struct, frozen=True, omit_defaults=True):
                 return np.exp(np.minimum(latent, _LARGEST_EXPONENT))
             case "logit":
                 return (self.high - self.low) * sigmoid(latent) * sigmoid(-latent)
-        return 1.0 - self.censors(latent)
+        return np.where(self.censors(latent), 0.0, 1.0)
 
     def censors(self, values: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Tell which values are at or beyond a floor or ceiling."""

@@ -1,5 +1,6 @@
 """Sparse polynomials over parities."""
 
+import math
 import operator
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -71,6 +72,8 @@ class Polynomial(Model):
     ) -> None:
         self.encoding = Encoding.of(inputs)
         self.link = link
+        if errors is not None and not all(math.isfinite(errors.get(t, math.nan)) for t in terms if terms[t]):
+            raise SubcubeError("Give a finite standard error for every term, or no `errors` at all.")
         size = self.encoding.size
         ranked = sorted(
             ((_checked(term, size), float(value), term) for term, value in terms.items() if value),

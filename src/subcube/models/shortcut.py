@@ -44,7 +44,7 @@ class Shortcut:
     def __init__(self, columns: Sequence[Column]) -> None:
         self._width = len(columns)
         self._places = np.flatnonzero([not isinstance(column, Unused) for column in columns])
-        used = [columns[place] for place in self._places]
+        used = [columns[place] for place in self._places.tolist()]
         plans = list(map(_plan, used))
         self._names = [column.name for column in used]
         self._readers = [read for _, _, read in plans]

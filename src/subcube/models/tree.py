@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from subcube.errors import SubcubeError
 from subcube.models.base import Label, Model
 from subcube.models.bits import BitMatrix, Term
+from subcube.models.cells import native
 from subcube.models.classifier import PolynomialClassifier
 from subcube.models.encoding import Encoding
 from subcube.models.polynomial import Polynomial
@@ -86,7 +87,7 @@ class Tree(Model):
         empty: Iterable[int] = (),
     ) -> None:
         self.encoding = Encoding.of(inputs)
-        self.classes = None if classes is None else tuple(classes)
+        self.classes = None if classes is None else native(classes)
         if self.classes is not None and not 0 < len(set(self.classes)) == len(self.classes):
             raise SubcubeError("A tree's classes must be one or more distinct labels.")
         outer = Splits(splits.preorder if isinstance(splits, Splits) else splits, self.inputs)
