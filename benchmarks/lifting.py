@@ -63,16 +63,20 @@ def instances(seeds: Any = SEEDS) -> None:
         y = function(X)
         ours = [sc.LiftedClassifier(learner).fit(X, y).predict, sc.LiftedClassifier().fit(X, y).predict]
         errors = [_wrong(predict, function, test) for predict in (*ours, _direct(learner, X, y))]
-        return errors + _baselines(X, y, function, test)
+        return errors + (_baselines(X, y, function, test) if seed in seeds[:3] else [np.nan] * 2)
 
     def rows() -> Iterator[list[Any]]:
         for name, task, learner in cases:
             table = np.array([scores(task, learner, seed) for seed in seeds])
             ours = [f"{column.mean():.4f} ({column.max():.4f})" for column in table.T[:2]]
-            yield [name, *ours, *(f"{mean:.4f}" for mean in table.mean(axis=0)[2:])]
+            yield [name, *ours, *(f"{mean:.4f}" for mean in np.nanmean(table, axis=0)[2:])]
 
     header = ["Task", "LowDegree lifted", "Default", "LowDegree direct", "Least squares", "LightGBM"]
-    print_table(f"Share wrong from {ROWS:,} rows: mean (worst) of {len(seeds)} seeds", header, rows())
+    print_table(
+        f"Share wrong from {ROWS:,} rows: mean (worst) of {len(seeds)} seeds; the last two, of 3",
+        header,
+        rows(),
+    )
 
 
 def queries(seeds: Any = SEEDS) -> None:
@@ -95,15 +99,24 @@ def queries(seeds: Any = SEEDS) -> None:
 
     def rows() -> Iterator[list[Any]]:
         for name, task, learner, given, budget in cases:
-            errors, spent = np.transpose([run(task, learner, given, budget, seed) for seed in seeds])
+            used = seeds if task is tasks.parity_per_leaf and given else seeds[:3]
+            errors, spent = np.transpose([run(task, learner, given, budget, seed) for seed in used])
             kind = "default" if learner is None else type(learner).__name__
-            yield [name, kind, given or "not lifted", errors.mean(), errors.max(), round(spent.mean())]
+            yield [
+                name,
+                kind,
+                given or "not lifted",
+                len(used),
+                errors.mean(),
+                errors.max(),
+                round(spent.mean()),
+            ]
 
-    header = ["Task", "Learner", "under", "Share wrong", "Worst", "Queries"]
-    print_table(f"Black boxes, {len(seeds)} seeds", header, rows())
+    header = ["Task", "Learner", "under", "Seeds", "Share wrong", "Worst", "Queries"]
+    print_table("Black boxes", header, rows())
 
 
-def agnostic(seeds: Any = SEEDS[:5], budget: int = 50_000) -> None:
+def agnostic(seeds: Any = SEEDS[:3], budget: int = 50_000) -> None:
     """GopalanKalaiKlivans, lifted by the decomposition of unlabelled rows."""
 
     def run(region: bool, seed: int) -> list[float]:
@@ -121,7 +134,7 @@ def agnostic(seeds: Any = SEEDS[:5], budget: int = 50_000) -> None:
     print_table(title, ["Flips", "Share wrong", "The tree's own", "Worst excess"], rows())
 
 
-def mixtures(seeds: Any = SEEDS) -> None:
+def mixtures(seeds: Any = SEEDS[:5]) -> None:
     """Instance B when a share of the rows, in training and in the test, comes from elsewhere."""
 
     def run(share: float, seed: int) -> float:
@@ -148,7 +161,7 @@ def _measured(X: Any, y: Any, budget: int, seed: int) -> tuple[Any, Any, int]:
     return model, np.setdiff1d(np.arange(len(X)), list(asked - {None})), len(refused)
 
 
-def software(seeds: Any = SEEDS) -> None:
+def software(seeds: Any = SEEDS[:5]) -> None:
     """Configurable systems as black boxes. Each method is scored on what it did not measure."""
     ratios: dict[int, list[float]] = {50: [], 200: []}
     published = []
@@ -184,7 +197,7 @@ def software(seeds: Any = SEEDS) -> None:
     )
 
 
-def tables(seeds: Any = SEEDS[:3], count: int = 600) -> None:
+def tables(seeds: Any = SEEDS[:2], count: int = 600) -> None:
     """Whether lifting an estimator helps or harms on real tables."""
     from sklearn.linear_model import RidgeCV
 

@@ -4,13 +4,14 @@ Each leaf becomes one more input, on for the rows inside it. A correction is the
 input, and pursuit weighs it against the shared terms as it weighs any other.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
+from subcube.kernels.parity import Floats
 from subcube.learners.parity import SPARE, eliminate
 from subcube.learners.pursuit import fit_rows
 from subcube.learners.scores import Terms, classifier, signs
@@ -30,6 +31,7 @@ from subcube.models.splits import LEAF, Splits
 from subcube.models.subcube import FREE
 from subcube.models.tree import Tree
 from subcube.pursuit.engine import Settings, pursue
+from subcube.search.fitting import fill
 from subcube.workers import Workers
 
 _FEWEST_ROWS = 256  # below this, the rows held out could not tell one candidate from another
@@ -38,11 +40,15 @@ _MOST_LEAVES = 32  # about
 _LEAF_TERMS = 64
 _MOST_ELIMINATED = 2048
 _MOST_HELD = 8192
+_SCREENED = 3000
 _DEPTH = 3
 _DEVIATIONS = 1.5
 
 
-@dataclass(frozen=True)
+_Fit = Callable[["Shared", Dataset], Tree]
+
+
+@dataclass(frozen=True, eq=False)
 class Shared:
     """Fits tables with these settings of the engine."""
 
@@ -51,25 +57,35 @@ class Shared:
 
     def best(self, data: Dataset, decompose: Decomposer) -> Tree:
         """Fit one polynomial, unless a tree clearly does better on held-out rows."""
-        fit: Callable[[Dataset], Tree] = self.plain
         held = held_out(data.bits, min(0.25, _MOST_HELD / data.bits.rows), self.settings.seed)
         if data.bits.rows < _FEWEST_ROWS or not held.any() or self.settings.late:
-            return fit(data)
+            return self.plain(data)
         train, test = data.take(~held), data.take(held)
-        least = losses(fit(train), test)
-        rivals = [
-            lambda: self._over(decompose().splits, decompose()),
-            lambda: self._over(
-                HeldOutErrors(train, self._quick, 1, self.settings.seed, self.workers).grown(_DEPTH)
-            ),
-            lambda: self._constants,
-        ]
-        for rival in rivals:
-            if least.mean() <= 1e-12 * (1 if data.classes else data.target.var()) or self.settings.late:
+        # On few rows, smoothing is most of a fit's time, so each rival must first win without it.
+        quick = Shared(replace(self.settings, link="none", smoothing=False), self.workers)
+        judges = [quick, self] if data.bits.rows <= _SCREENED else [self]
+
+        @cache
+        def tested(judge: Shared, fit: _Fit) -> Floats:
+            return losses(fit(judge, train), test)
+
+        def rivals() -> Iterator[_Fit]:
+            if (distribution := decompose()).splits.size > 1:
+                yield partial(Shared.corrected, splits=distribution.splits, distribution=distribution)
+            errors = HeldOutErrors(train, self._quick, 1, self.settings.seed, self.workers)
+            if (splits := errors.grown(_DEPTH)).size > 1:
+                yield partial(Shared.corrected, splits=splits)
+            shape = grow(train, (6, 8), self.workers, deadline=self.settings.deadline, effort=64).splits
+            yield lambda _, rows: fill(shape, rows)
+
+        best: _Fit = Shared.plain
+        waiting, negligible = rivals(), 1e-12 * (1 if data.classes else data.target.var())
+        while tested(judges[0], best).mean() > negligible and not self.settings.late:
+            if (rival := next(waiting, None)) is None:
                 break
-            if (other := rival()) and clearly_lower(found := losses(other(train), test), least, _DEVIATIONS):
-                fit, least = other, found
-        return fit(data)
+            if all(clearly_lower(tested(judge, rival), tested(judge, best), _DEVIATIONS) for judge in judges):
+                best = rival
+        return best(self, data)
 
     def plain(self, data: Dataset) -> Tree:
         """Fit one polynomial, as a tree of one leaf."""
@@ -85,14 +101,6 @@ class Shared:
     @property
     def _unlimited(self) -> bool:
         return self.settings.max_degree is None and self.settings.max_terms is None
-
-    def _over(
-        self, splits: Splits, distribution: TreeDistribution | None = None
-    ) -> Callable[[Dataset], Tree] | None:
-        return partial(self.corrected, splits=splits, distribution=distribution) if splits.size > 1 else None
-
-    def _constants(self, data: Dataset) -> Tree:
-        return grow(data, (6, 8), self.workers, deadline=self.settings.deadline, effort=64)
 
     def _scores(self, data: Dataset, most: int = _LEAF_TERMS) -> tuple[list[Terms], bool]:
         """Select terms for each target of `signs`, and tell whether they fit it exactly."""
