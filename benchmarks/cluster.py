@@ -67,10 +67,10 @@ def _learn(budget: int, executor: Any, wait: bool = True) -> Any:
     return sc.learn(partial(_waiting, function) if wait else function, 30, budget, executor=executor)
 
 
-def speedups(seconds: float = 60, budget: int = 1536) -> None:
+def speedups(seconds: float = 60, budget: int = 2048) -> None:
     """Time queries on 32 worker threads, and a scan on two workers, each against one.
 
-    The queries' baseline mostly sleeps, so it runs beside the scan's, which leaves a core free.
+    The queries' baseline mostly sleeps, so it runs beside the two scans.
     """
     _learn(budget, None, wait=False)
     _load_kernels()
@@ -79,10 +79,10 @@ def speedups(seconds: float = 60, budget: int = 1536) -> None:
     with ThreadPoolExecutor(1) as beside:
         baseline = beside.submit(timed, partial(_learn, budget, None))
         one_core, expected = timed(partial(scan, SERIAL))
+        with local_cluster(2) as client:
+            client.run(_load_kernels)
+            two_workers, found = timed(partial(scan, Workers(executor=client)))
         one_thread, local = baseline.result()
-    with local_cluster(2) as client:
-        client.run(_load_kernels)
-        two_workers, found = timed(partial(scan, Workers(executor=client)))
     with local_cluster(2, 16) as client:
         client.run(_load_kernels)
         _learn(budget, client, wait=False)
