@@ -1,4 +1,4 @@
-"""The peers of `subcube.learn`. Each takes a function, its inputs, a budget and a seed, and gives a predictor.
+"""The peers of `subcube.learn`. Each takes a function, its inputs, a budget and a seed.
 
 SPEX and ProxySPEX need shapiq 1.8 with its `sparse` extra, and so Python 3.12.
 """

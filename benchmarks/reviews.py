@@ -16,21 +16,21 @@ from examples import sentiment
 REVIEWS = [
     "The plot is not exactly original and the first hour drags, but the two leads are so warm and funny "
     "together that I never once wanted to leave my seat.",
-    "I wanted to love this kettle. It looks wonderful on the counter and boils faster than my old one, yet the "
-    "lid sticks, the handle gets uncomfortably hot, and after three weeks it began to leak. Customer service "
-    "was polite and quick, which is something, but a replacement with the same faults is hardly a reason to "
-    "recommend buying one.",
-    "We booked four nights here for an anniversary, on the strength of the photographs, and for the first day I "
-    "was sure we had made a mistake. Nobody was at the desk when we arrived, the lift was broken, and our room "
-    "smelled faintly of paint. The shower took five minutes to run warm. Then things began to turn around. The "
-    "owner noticed us dragging suitcases up the stairs, apologised without making excuses, and moved us to a "
-    "corner room with a balcony over the harbour. Breakfast was simple but excellent: fresh bread, good coffee, "
-    "and eggs cooked however we liked. The beds are firm, the walls are rather thin, and the gulls start "
-    "shouting at dawn, so light sleepers should bring earplugs. Dinner was overpriced and a little dull, though "
-    "the wine list almost made up for it. What stays with me is the staff, who remembered our names, lent us "
-    "bicycles, and drove us to the station when our taxi failed to appear. It is not a polished place and it is "
-    "certainly not cheap. Still, I have stayed in far grander hotels that I forgot within a week, and we are "
-    "already planning to return.",
+    "I wanted to love this kettle. It looks wonderful on the counter and boils faster than my old one, yet "
+    "the lid sticks, the handle gets uncomfortably hot, and after three weeks it began to leak. Customer "
+    "service was polite and quick, which is something, but a replacement with the same faults is hardly a "
+    "reason to recommend buying one.",
+    "We booked four nights here for an anniversary, on the strength of the photographs, and for the first "
+    "day I was sure we had made a mistake. Nobody was at the desk when we arrived, the lift was broken, and"
+    " our room smelled faintly of paint. The shower took five minutes to run warm. Then things began to "
+    "turn around. The owner noticed us dragging suitcases up the stairs, apologised without making excuses,"
+    " and moved us to a corner room with a balcony over the harbour. Breakfast was simple but excellent: "
+    "fresh bread, good coffee, and eggs cooked however we liked. The beds are firm, the walls are rather "
+    "thin, and the gulls start shouting at dawn, so light sleepers should bring earplugs. Dinner was "
+    "overpriced and a little dull, though the wine list almost made up for it. What stays with me is the "
+    "staff, who remembered our names, lent us bicycles, and drove us to the station when our taxi failed to"
+    " appear. It is not a polished place and it is certainly not cheap. Still, I have stayed in far grander"
+    " hotels that I forgot within a week, and we are already planning to return.",
 ]
 _TEST_ROWS = 200
 _ANSWERS: dict[str, float] = {}

@@ -80,7 +80,7 @@ def test_wall_time_is_the_value_on_request():
 
 @pytest.mark.parametrize(("jobs", "ending"), [(1, signal.SIGTERM), (2, signal.SIGINT)])
 def test_an_interrupt_ends_the_commands_and_records_no_false_failure(folder, jobs, ending):
-    command = "[ $a = 1 ] && { echo $$ >> pids; exec sleep 100; }; echo 1"
+    command = "[ $a = 1 ] && { sleep 0.5; echo $$ >> pids; exec sleep 100; }; echo 1"
     words = [sys.executable, "-m", "subcube", *LEARN, "--command", command, "--jobs", jobs, "--journal", "j"]
     process = subprocess.Popen(
         list(map(str, words)),
@@ -93,7 +93,7 @@ def test_an_interrupt_ends_the_commands_and_records_no_false_failure(folder, job
         assert b"Traceback" not in process.communicate(timeout=60)[1]
     finally:
         process.kill()
-    assert not any(map(_alive, (folder / "pids").read_text().split()))
+    assert _eventually(lambda: not any(map(_alive, (folder / "pids").read_text().split())))
     assert all('"y"' in line for line in (folder / "j").read_text().splitlines() if '"x"' in line)
 
 

@@ -105,7 +105,7 @@ class Domain:
         return self.rows(np.column_stack(np.unravel_index(np.arange(self.size), self._counts.tolist())))
 
     def shuffled(self, count: int, rng: np.random.Generator) -> Rows | None:
-        """List `count` different rows or more, or all, in random order; None if draws seldom repeat so soon."""
+        """List `count` different rows or more, or all, in random order; None if draws seldom repeat."""
         return rng.permutation(self.everything()) if self.size <= 2 * count else None
 
     def checked(self, rows: ArrayLike) -> Rows:

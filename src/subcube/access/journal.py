@@ -195,6 +195,10 @@ class Journal:
             differences = (f"it has {old} where this run has {new}" for old, new in pairs if old != new)
             reason = next(differences, f"it has {len(contents.levels)}, and this run has {len(levels)}")
             raise SubcubeError(f"{self._path} is a journal of other inputs: {reason}. Name another file.")
+        if np.isnan(contents.values).all():  # a black box that never worked has probably been mended since
+            self._file.seek(0)
+            whole = len(self._file.readline())
+            contents = Contents(levels, contents.positions[:0], contents.values[:0])
         self._file.truncate(whole)
         self._file.seek(whole - 1)
         if self._file.read(1) != b"\n":

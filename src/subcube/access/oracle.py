@@ -217,7 +217,7 @@ class Oracle:
     def _open(self, path: PathLike, run: str) -> None:
         self._journal = Journal(path, self.domain.levels, run)
         past = self._journal.contents
-        if np.isnan(past.values).all():  # a black box that never worked has probably been mended since
+        if not len(past.values):
             return
         rows = self.domain.rows(past.positions)
         start = past.run_start if past.run == run else len(rows)

@@ -15,6 +15,7 @@ from subcube.access.oracle import Oracle
 from subcube.errors import SubcubeError
 from subcube.kernels.parity import Floats
 from subcube.learners.base import answered, require_cube, sparing_time
+from subcube.learners.hashing.code import Flags
 from subcube.learners.l2 import BiasedProducts, Coefficients, HeavyParities, L2Learner
 from subcube.learners.verdict import two_values
 from subcube.models.base import Model
@@ -70,7 +71,7 @@ def l1_regression(
     return best
 
 
-def best_threshold(scores: Floats, high: Floats) -> float:
+def best_threshold(scores: Floats, high: Flags) -> float:
     """Find the cut that leaves the fewest rows on the wrong side; the `high` rows belong above it."""
     distinct, which = np.unique(scores.round(12), return_inverse=True)
     wrong = np.r_[0, np.bincount(which, 2.0 * high - 1).cumsum()]

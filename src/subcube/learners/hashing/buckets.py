@@ -86,7 +86,7 @@ def significant(terms: list[Term], bits: BitMatrix, values: Floats) -> list[Term
     """Keep the terms that fit `values` better than the luckiest of all terms of their degree would."""
     if not terms:
         return []
-    share = coefficients(terms, bits, values) ** 2 / max(np.mean(values**2), 1e-300)
+    share = coefficients(terms, bits, values) ** 2 / max(float(np.mean(values**2)), 1e-300)
     gains = -bits.rows / 2 * np.log2(np.maximum(1 - share, 1e-12))
     return [t for t, gain in zip(terms, gains, strict=True) if gain > naming_bits(bits.inputs, len(t)) + 3]
 

@@ -170,9 +170,9 @@ class Interpolation:
         points = self._match(parts, unknown)
         if unknown.any() or not len(points):
             parts = self._solve(parts, unknown, points)
-        # Rounding must not creep into a bucket that went whole to one side.
-        parts = np.where(np.abs(parts - self.values) <= self.tolerance, self.values, parts)
-        parts[np.abs(parts) <= self.tolerance] = 0
+        # Rounding must not creep into a bucket that went whole to one side, though the solve magnifies it.
+        parts = np.where(np.abs(parts - self.values) <= 4 * self.tolerance, self.values, parts)
+        parts[np.abs(parts) <= 4 * self.tolerance] = 0
         values = np.r_[self.values - parts, parts]
         kept = np.flatnonzero(values)
         side, source = np.divmod(kept, len(parts))

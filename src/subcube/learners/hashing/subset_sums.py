@@ -7,7 +7,7 @@ from subcube.learners.hashing.code import Flags, binary
 
 _LARGEST_GROUP = 22
 _SAMPLE = 14
-_FALSE_MATCHES = 1e-3
+_FALSE_MATCHES = 4e-4
 
 
 def _sums(values: Floats) -> Floats:
