@@ -14,6 +14,7 @@ from subcube.workers import Workers
 
 ROWS = 2**20
 _SLAB = 2**18
+_CROWDED = 2**27  # bytes of packed inputs, from which the sample is halved to leave room for the table
 
 
 def sample(
@@ -22,10 +23,11 @@ def sample(
     """Draw at most `ROWS` rows, in runs of 64 spread over the table."""
     if bits.rows <= ROWS:
         return bits, target, weights
-    words = np.sort(np.random.default_rng(seed).choice(bits.rows // 64, ROWS // 64, replace=False))
+    count = ROWS if bits.words.nbytes < _CROWDED else ROWS // 2
+    words = np.sort(np.random.default_rng(seed).choice(bits.rows // 64, count // 64, replace=False))
     rows = (64 * words[:, None] + np.arange(64)).ravel()
     return (
-        BitMatrix(bits.words.take(words, axis=1), ROWS),
+        BitMatrix(bits.words.take(words, axis=1), count),
         target[rows],
         None if weights is None else weights[rows],
     )
