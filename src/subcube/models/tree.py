@@ -289,6 +289,8 @@ class Tree(Model):
             text = leaf.with_summary(self.summary).describe(limit) if isinstance(leaf, Model) else repr(leaf)
             return text.replace("\n", "\n    ")
 
+        if self.size == 1 and isinstance(self.leaves[0], Model):
+            return self.leaves[0].with_summary(self.summary).describe(limit)
         output = self.summary.target if self.summary else "output" if self.classes is None else "class"
         head = f"{output}, by a tree of {self.size} {'leaf' if self.size == 1 else 'leaves'}"
         return "\n".join([head, *self.splits.rules(self.encoding, outcome, limit)])
