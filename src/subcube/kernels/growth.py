@@ -7,16 +7,16 @@ two sides' shares from a fair coin.
 import numpy as np
 from numpy.typing import NDArray
 
-from subcube.kernels.jit import kernel, popcount
+from subcube.kernels.jit import inner, kernel, popcount
 from subcube.kernels.parity import Floats, Ints, Words
 
 
-@kernel
+@inner
 def _gain(ones: int, rows: int) -> float:
     return ones * np.log(2 * max(ones, 1) / rows) + (rows - ones) * np.log(2 * max(rows - ones, 1) / rows)
 
 
-@kernel
+@inner
 def _count(columns: Words, mask: Words, out: Ints) -> None:
     for j in range(len(out)):
         out[j] = 0
@@ -27,7 +27,7 @@ def _count(columns: Words, mask: Words, out: Ints) -> None:
                 out[j] += popcount(word & row[j])
 
 
-@kernel
+@inner
 def _choose(
     ones: Ints, rows: int, free: NDArray[np.bool_], starts: Ints, members: Ints, price: float, least: float
 ) -> int:

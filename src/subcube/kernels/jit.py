@@ -10,21 +10,26 @@ from typing import Any
 
 import numba
 from numba.core import cgutils, event
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic, overload, register_jitable
 
 log = logging.getLogger(__name__)
 
 # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
 _MATH = {"reassoc", "contract", "nsz"}
+_OPTIONS: dict[str, Any] = {"fastmath": _MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` on first use, without the GIL, and keep the result on disk."""
-    options: dict[str, Any] = {"nogil": True, "fastmath": _MATH, "error_model": "numpy"}
     try:
-        return numba.njit(cache=True, **options)(function)
+        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # neither the install nor the home folder is writable
-        return numba.njit(**options)(function)
+        return numba.njit(nogil=True, **_OPTIONS)(function)
+
+
+def inner(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a function that only kernels call. It compiles sooner, and not anew for each constant argument."""
+    return register_jitable(**_OPTIONS)(function)
 
 
 def popcount(word: Any) -> int:

@@ -7,13 +7,13 @@ In a leaf, ``chances[i, b]`` is the chance that input i is on when its parent is
 import numpy as np
 from numpy.typing import NDArray
 
-from subcube.kernels.jit import kernel
+from subcube.kernels.jit import inner, kernel
 from subcube.kernels.parity import Floats, Ints
 
 Subcubes = NDArray[np.int8]
 
 
-@kernel
+@inner
 def _condition(subcube: Subcubes, order: Ints, parents: Ints, chances: Floats, given: Floats) -> float:
     """Write into `given` a leaf's chances inside `subcube`, and return the log of the subcube's mass."""
     total = 0.0

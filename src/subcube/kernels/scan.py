@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from subcube.kernels.halves import Halves
-from subcube.kernels.jit import kernel
+from subcube.kernels.jit import inner, kernel
 from subcube.kernels.parity import Ints, Words
 from subcube.workers import ALL_CORES, Workers
 
@@ -118,7 +118,7 @@ def _scan(
                         _replace_least(best, key)
 
 
-@kernel
+@inner
 def _advance(members: Ints) -> None:
     """Step to the subset of the next rank."""
     for k in range(len(members)):
@@ -128,7 +128,7 @@ def _advance(members: Ints) -> None:
         members[k] = k
 
 
-@kernel
+@inner
 def _replace_least(heap: Ints, key: int) -> None:
     at, child = 0, 1
     while child < len(heap):

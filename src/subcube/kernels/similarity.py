@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from subcube.kernels.jit import kernel
+from subcube.kernels.jit import inner, kernel
 from subcube.kernels.parity import Floats
 
 Nibbles = NDArray[np.uint8]
@@ -12,7 +12,7 @@ SHARPNESS = 8
 """The rough part of the covariance is the smooth part to this power."""
 
 
-@kernel
+@inner
 def _product(nibbles: Nibbles, tables: Floats, out: Floats) -> None:
     for j in range(len(out)):
         out[j] = 1.0

@@ -6,11 +6,11 @@ Both weigh a term by its log Bayes factor less its cost, with the noise variance
 import numpy as np
 from numpy.typing import NDArray
 
-from subcube.kernels.jit import kernel
+from subcube.kernels.jit import inner, kernel
 from subcube.kernels.parity import Floats, Ints
 
 
-@kernel
+@inner
 def _eliminate(matrix: Floats, factors: Floats, done: int, pivot: int, size: float) -> None:
     """Append one row to a pivoted Cholesky factor."""
     row, source = factors[done], matrix[pivot]

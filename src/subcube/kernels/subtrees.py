@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from subcube.kernels.jit import kernel, popcount, trailing_zeros
+from subcube.kernels.jit import inner, kernel, popcount, trailing_zeros
 from subcube.kernels.lanes import LANES, barred, filled, item, larger, load, ones, smaller, store
 
 Block = NDArray[np.int32]
@@ -65,7 +65,7 @@ class Loss(NamedTuple):
     price: float = 0.0
 
 
-@kernel
+@inner
 def _aligned(size: int, like: Any) -> Any:
     """Make a flat array that starts on a cache line, since a vector across two takes twice as long."""
     spare = np.empty(size + LANES, like.dtype)
@@ -73,7 +73,7 @@ def _aligned(size: int, like: Any) -> Any:
     return spare[start : start + size]
 
 
-@kernel
+@inner
 def _append(
     words: Block, index: Block, mask: Block, first: int, last: int, out: Block, names: Block, at: int
 ) -> int:
@@ -151,7 +151,7 @@ def distinct(words: Block, size: int, columns: int) -> tuple[Block, Ints]:
     return out, kept[:count]
 
 
-@kernel
+@inner
 def _count(words: Block, first: int, last: int, sign: int, sums: Any, channel: int, half: bool) -> None:
     """Add to a channel `sign` times the number of rows in each pair."""
     stride, columns = words.shape[1], sums.shape[2]
@@ -175,7 +175,7 @@ def _count(words: Block, first: int, last: int, sign: int, sums: Any, channel: i
             w += stride
 
 
-@kernel
+@inner
 def _weigh(
     words: Block,
     index: Block,
@@ -241,7 +241,7 @@ def tally(words: Block, ends: Ints, index: Block, values: Values, loss: Loss, su
     return offset
 
 
-@kernel
+@inner
 def _margin_sides(sums: Any, at: int, first: int, last: int, price: float, out: Floats, block: int) -> None:
     """Do the work of `_sides` for two classes.
 
@@ -263,7 +263,7 @@ def _margin_sides(sums: Any, at: int, first: int, last: int, price: float, out: 
         store(out, side * out.shape[1] + block, smaller(leaf, split))
 
 
-@kernel
+@inner
 def _sides(
     sums: Any, values: Values, loss: Loss, block: int, first: int, last: int, used: Floats, out: Floats
 ) -> None:
@@ -310,7 +310,7 @@ def _sides(
         store(out, on * stride + block, best + load(used, block))
 
 
-@kernel
+@inner
 def _leaf(sums: Any, values: Values, loss: Loss) -> float:
     """Cost the node as a leaf, less the offset."""
     total = item(sums, 0)
@@ -326,7 +326,7 @@ def _leaf(sums: Any, values: Values, loss: Loss) -> float:
     return np.inf if loss.least_weight and weight < loss.least_weight else loss.price - total
 
 
-@kernel
+@inner
 def _two_levels(sums: Any, values: Values, loss: Loss, used: Floats, out: Floats) -> float:
     """Cost the best tree of depth two at most, less the offset; `out` gets the sides of each root."""
     least, best = filled(np.inf), _leaf(sums, values, loss)
@@ -339,7 +339,7 @@ def _two_levels(sums: Any, values: Values, loss: Loss, used: Floats, out: Floats
     return best
 
 
-@kernel
+@inner
 def _write_two_levels(
     sums: Any, values: Values, loss: Loss, used: Floats, out: Floats, tie: float, plan: Ints
 ) -> None:
@@ -370,7 +370,7 @@ def count_columns(words: Block, size: int, out: Block) -> None:
         store(out, block, total)
 
 
-@kernel
+@inner
 def _bound_others(counts: Block, cost: float, row_cost: float, bounds: Floats) -> None:
     """Bound all sides by a solved one's cost, less the most that the rows they lack could account for."""
     stride = len(counts)
