@@ -14,6 +14,7 @@ import subcube as sc
 from subcube import SubcubeError
 from subcube.models.binarize import binarize
 from subcube.models.bits import BitMatrix
+from subcube.models.cells import Columns
 from subcube.models.encoding import Encoding
 from subcube.models.split import held_out, replicates
 from subcube.models.thresholds import learn_thresholds
@@ -285,3 +286,10 @@ def test_the_wild_type_is_the_reference():
         {"a": ["WT", "mut", "WT"], "b": ["K", "wild type", "A"], "c": ["alt", "ref", "alt"]}
     )
     assert encoding.names == ("a=mut", "b=wild type", "b=A", "b=K", "c=alt")
+
+
+@pytest.mark.parametrize("last", ["A", "W", "AC", "é", ""])
+def test_a_long_column_of_letters_keeps_its_rare_cells(last):
+    cells = [*"ACGT" * 2000, last]
+    text = Columns(pl.DataFrame({"site": cells}))[0]
+    assert text.spread(text.labels).tolist() == cells

@@ -226,8 +226,17 @@ def _of_strings(series: Any) -> Text:
                 codes += code * match.view(np.uint8)
             return Text(codes, list(map(str, labels)))
     if series.implementation.is_polars() and len(labels) <= 256:
-        levels = nw.get_native_namespace(series).Enum(labels)
-        if not (known := series.to_native().cast(levels, strict=False)).null_count():
+        pl, native = nw.get_native_namespace(series), series.to_native()
+        if series.dtype == nw.String and all(len(label.encode()) == 1 for label in labels):
+            # Single letters are their own codes. A cell of any other length becomes null.
+            octets = native.cast(pl.Binary).bin.reinterpret(dtype=pl.UInt8)
+            letters = "".join(labels).encode()
+            if not octets.null_count() and not (cells := octets.to_numpy().tobytes()).translate(
+                None, letters
+            ):
+                table = bytes.maketrans(letters, bytes(range(len(letters))))
+                return Text(np.frombuffer(cells.translate(table), np.uint8), labels)
+        if not (known := native.cast(pl.Enum(labels), strict=False)).null_count():
             return Text(known.to_physical().to_numpy(), labels)
     labels = series.unique(maintain_order=True).to_list()
     numbered = series.replace_strict(labels, list(range(len(labels))), return_dtype=nw.Int32)
