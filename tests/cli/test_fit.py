@@ -302,3 +302,21 @@ def test_a_misspelt_target_is_named_in_a_workbook_of_several_sheets(run, tmp_pat
         (book["Data"] if "Data" in book else book.create_sheet("Data")).append(row)
     book.save(tmp_path / "b.xlsx")
     assert "Did you mean 'Fitness'" in run("fit", tmp_path / "b.xlsx", "--target", "Fitnes").stderr
+
+
+def test_jobs_limits_the_threads_that_read(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b,y\n0,0,1.5\n0,1,2.5\n1,0,3.5\n1,1,4.5\n")
+    script = (
+        "import subcube.cli.main, sys\n"
+        "def spy(frame, event, _):\n"
+        "    if event == 'call' and frame.f_code.co_name == 'read_table':\n"
+        "        import polars, subcube.workers\n"
+        "        sys.exit(f'{polars.thread_pool_size()} and {subcube.workers.ALL_CORES.count}')\n"
+        "sys.setprofile(spy)\n"
+        "subcube.cli.main.main(['fit', 't.csv', '--target', 'y', '--jobs', '7'])"
+    )
+    plain = {name: value for name, value in os.environ.items() if not name.endswith("_THREADS")}
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=plain, capture_output=True, text=True
+    )
+    assert done.stderr.strip() == "7 and 7"

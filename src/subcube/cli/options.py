@@ -1,5 +1,7 @@
 """The options that several commands share."""
 
+import os
+from functools import partial
 from typing import Any
 
 import click
@@ -7,9 +9,29 @@ import click
 COUNT = click.IntRange(min=1)
 SECONDS = click.FloatRange(min=0, min_open=True)
 
+_THREAD_LIMITS = ("NUMBA_NUM_THREADS", "POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS")
+
+
+def _limit_threads(context: click.Context, _option: click.Parameter, jobs: int | None) -> int | None:
+    """Hold the libraries to ``--jobs`` too. They read these variables on import, which is still to come."""
+    if jobs is None:
+        return None
+    if jobs < 1:
+        from subcube.workers import Workers  # only here, since it imports NumPy
+
+        jobs = Workers(jobs).count
+    for name in _THREAD_LIMITS:
+        if name not in os.environ:
+            os.environ[name] = str(jobs)
+            context.call_on_close(partial(os.environ.pop, name))
+    return jobs
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON, for programs.")
 seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
-jobs_option = click.option("--jobs", type=int, help="Threads to use.  [default: every core]")
+jobs_option = click.option(
+    "--jobs", type=int, callback=_limit_threads, help="Threads to use.  [default: every core]"
+)
 sheet_option = click.option("--sheet", metavar="NAME", help="The sheet of a workbook, or matrix of an .npz.")
 label_option = click.option("--class", "label", metavar="LABEL", help="Of a classifier; by default its last.")
 model_output_option = click.option("-o", "--output", metavar="MODEL", help="Save the model to this file.")
