@@ -320,3 +320,11 @@ def test_jobs_limits_the_threads_that_read(tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path, env=plain, capture_output=True, text=True
     )
     assert done.stderr.strip() == "7 and 7"
+
+
+def test_a_score_that_a_wild_value_spoils_is_explained(run, model, frame):
+    wild = frame.with_columns(y=pl.when(pl.int_range(120) > 0).then("y").otherwise(1e4)).write_csv()
+    result = run("predict", model, "-", "--score", input=wild)
+    assert result.stdout.startswith("R^2 on 120 rows: -0.0")
+    assert "1 of the 120 rows" in result.stderr and "R^2 is 1.0000" in result.stderr
+    assert not run("predict", model, "-", "--score", input=frame.write_csv()).stderr

@@ -29,10 +29,11 @@ _SHOWN_FAILURES = 3
 _TAIL = 4096
 
 
-def _last_line(file: IO[bytes]) -> str:
+def _last_line(file: IO[bytes], word: str = "") -> str:
+    """Give the last line that holds a word or, if none does, the last of all."""
     file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL))
     lines = file.read().decode(errors="replace").strip().splitlines()
-    return lines[-1].strip() if lines else ""
+    return ([line for line in lines if word in line.lower()] or lines or [""])[-1].strip()
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
@@ -113,7 +114,7 @@ class Command:
             started = time.perf_counter()
             status = self._wait(["sh", "-c", self.text, "sh", *arguments], variables, out, err)
             seconds = time.perf_counter() - started
-            printed, complaint = _last_line(out), _last_line(err)
+            printed, complaint = _last_line(out), _last_line(err, "error")
         if status == 0:
             with contextlib.suppress(ValueError):
                 return seconds if self.wall_time else float(printed)

@@ -167,7 +167,8 @@ class Interactions(Mapping[Term, float]):
             error = "" if self.exact else f" ± {self.errors[term]:<8.2g}"
             lines.append(f"  {self[term]:>+10.4g}{error}  {self.name(term)}")
         if rest := terms[len(lines) - 1 :]:
-            lines.append(f"  and {len(rest):,} more, none larger than {abs(self[rest[0]]):.2g}")
+            size = f"none larger than {abs(self[rest[0]]):.2g}" if self[rest[0]] else "all 0"
+            lines.append(f"  and {len(rest):,} more, {size}")
         return "\n".join(lines)
 
     def __repr__(self) -> str:

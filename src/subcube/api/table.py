@@ -16,7 +16,7 @@ from subcube.io.frame import Table
 from subcube.models.base import Model, Summary
 from subcube.models.bits import BitMatrix
 from subcube.models.cells import TRUTH, Cells, Value, as_numbers, as_text, finite, key, listing
-from subcube.models.columns import Positions, characters, match
+from subcube.models.columns import Positions, match
 from subcube.models.dataset import Dataset
 from subcube.models.encoding import Encoding
 from subcube.models.split import lists_every_input
@@ -27,6 +27,23 @@ log = logging.getLogger(__name__)
 _PLOTTED = 500
 
 
+def _warn_of_wild_rows(measured: NDArray[Any], predicted: NDArray[Any]) -> None:
+    """Say so where a few rows make a good model's R^2 look bad. The score itself keeps them."""
+    misses = np.abs(measured - predicted)
+    tame = misses <= max(np.ptp(predicted), 20 * np.median(misses))
+    if 0.7 <= tame.mean() < 1 and np.ptp(measured[tame]):
+        whole, rest = (
+            1 - np.mean(misses[rows] ** 2) / np.var(measured[rows]) for rows in (slice(None), tame)
+        )
+        if rest > max(whole, 0) + 0.2:
+            log.warning(
+                "%d of the %d rows scored lie far from any prediction. If they are errors, R^2 is %.4f.",
+                np.count_nonzero(~tame),
+                len(tame),
+                rest,
+            )
+
+
 def _scored(summary: Summary, model: Model, train: Dataset, test: Dataset) -> Summary:
     predicted = model.evaluate(test.bits)
     if test.classes is None:
@@ -34,6 +51,7 @@ def _scored(summary: Summary, model: Model, train: Dataset, test: Dataset) -> Su
         if not (scale := np.ptp(measured)):
             return summary  # R^2 has no meaning
         spread = np.var(measured / scale)
+        _warn_of_wild_rows(measured / scale, predicted / scale)
         answers = (predicted, train.target.mean())
         score, baseline = (1 - np.mean(((answer - measured) / scale) ** 2) / spread for answer in answers)
     else:
@@ -106,7 +124,7 @@ def _warn_of_changed_constants(encoding: Encoding, table: Table) -> None:
     parts: list[tuple[Any, Cells]] = []
     for column in encoding.columns:
         if isinstance(column, Positions):
-            sites = characters(column.name, table[table.named(column.name)], len(column.sites))
+            sites = column.split(table[table.named(column.name)])
             parts += [pair for pair in zip(column.sites, sites, strict=True) if not pair[0].bits]
         elif not column.bits and column.name in table:
             parts.append((column, table[column.name]))

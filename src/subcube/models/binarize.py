@@ -12,7 +12,17 @@ from subcube.errors import SubcubeError
 from subcube.kernels.parity import Words
 from subcube.models.bits import BitMatrix
 from subcube.models.cells import THREADED_ROWS, Cells, Columns, Text, as_matrix, as_text, bare, is_frame
-from subcube.models.columns import Column, Part, Positions, Switch, Thresholds, Unused, characters
+from subcube.models.columns import (
+    Column,
+    Mutations,
+    Part,
+    Positions,
+    Switch,
+    Thresholds,
+    Unused,
+    characters,
+    letters_at,
+)
 from subcube.models.encoding import Encoding
 from subcube.models.limits import MAX_BITS, MAX_INPUTS, check_shape, within
 from subcube.models.one_hot import one_hot_groups
@@ -20,6 +30,7 @@ from subcube.models.recognise import (
     category,
     is_blank,
     is_identifier,
+    mutated_sites,
     numbers_in,
     numeric_switch,
     sequence_length,
@@ -122,8 +133,8 @@ class _Job:
         within(size, MAX_INPUTS, "yes/no inputs", "Use fewer columns or levels.")
         within(size * self.table.rows, MAX_BITS, "bits", "Use fewer rows or levels.")
 
-    def column(self, place: int) -> tuple[Part, Words] | int:
-        """Encode one column; of a sequence, only give the length."""
+    def column(self, place: int) -> tuple[Part, Words] | int | list[str]:
+        """Encode one column. Of a sequence only give the length, and of substitutions the sites."""
         name, cells, named = self.names[place], self.table[place], self.table.names is not None
         may_label = named and name not in self.keep and (self.prune or len(self.table) > 1)
         part: Part
@@ -131,6 +142,8 @@ class _Job:
             part = Unused(name, "empty")
         elif name in self.categories:
             part = category(name, as_text(cells), self.weights)
+        elif sites := mutated_sites(name, cells):
+            return sites
         elif (named or isinstance(cells, Text)) and (length := sequence_length(name, cells)):
             return length
         elif (numbers := numbers_in(name, cells)) is None:
@@ -143,10 +156,13 @@ class _Job:
             part = numeric_switch(name, cells) or learn_thresholds(name, cells, self.target, self.weights)
         return part, self.words(part, cells)
 
-    def sequence(self, place: int, names: list[str], repeats: Repeats, size: int) -> tuple[Column, Words]:
-        name, sites = self.names[place], list[Any]()
-        for site_name, text in zip(names, characters(name, self.table[place], len(names)), strict=True):
-            site = category(site_name, text, self.weights)
+    def sequence(
+        self, place: int, names: list[str], listed: bool, repeats: Repeats, size: int
+    ) -> tuple[Column, Words]:
+        name, cells, sites = self.names[place], self.table[place], list[Any]()
+        columns = letters_at(name, cells, names) if listed else characters(name, cells, len(names))
+        for site_name, text in zip(names, columns, strict=True):
+            site = category(site_name, text, self.weights, site_name[0] if listed else None)
             self.check(size := size + len(site.bits))
             sites.append((site, self.words(site, text)))
         if len(self.table) > 1 and all(repeats.covers(words) for _, words in sites):
@@ -154,7 +170,7 @@ class _Job:
         sites = [self.sifted(site, words, repeats) for site, words in sites]
         if not len(words := np.concatenate([words for _, words in sites])):
             return Unused(name, "constant"), words
-        return Positions(name, tuple(site for site, _ in sites)), words
+        return (Mutations if listed else Positions)(name, tuple(site for site, _ in sites)), words
 
     def sifted(self, part: Part, words: Words, repeats: Repeats) -> tuple[Part, Words]:
         verdict = repeats.sift(part, words)
@@ -165,8 +181,8 @@ class _Job:
         size, places = 0, range(len(self.names))
         for first in places[::_BATCH]:
             done += workers.map(self.column, places[first : first + _BATCH])
-            self.check(size := size + sum(len(each[1]) for each in done[first:] if not isinstance(each, int)))
-        lengths = {place: each for place, each in enumerate(done) if isinstance(each, int)}
+            self.check(size := size + sum(len(each[1]) for each in done[first:] if isinstance(each, tuple)))
+        lengths = {place: each for place, each in enumerate(done) if not isinstance(each, tuple)}
         singles = [place for place in places if place not in lengths]
         kinds = {type(done[place][0]) for place in singles}
         signed = any(getattr(done[place][0], "off", 0) == -1 for place in singles)
@@ -188,10 +204,11 @@ class _Job:
         # Sequences come last, and letters after digits, so that it is they that count as the repeats.
         taken = set(self.names)
         for place in sorted(lengths, key=lambda p: not bare(as_text(self.table[p][:1]).labels[0]).isdigit()):
-            names = [f"pos{i + 1}" for i in range(lengths[place])]
-            if taken.intersection(names):
-                names = [f"{self.names[place]}[{i + 1}]" for i in range(lengths[place])]
-            done[place] = self.sequence(place, names, repeats, size)
+            listed = isinstance(sites := lengths[place], list)
+            names = sites if listed else [f"pos{i + 1}" for i in range(sites)]
+            if taken.intersection(names) and not listed:
+                names = [f"{self.names[place]}[{i + 1}]" for i in range(sites)]
+            done[place] = self.sequence(place, names, listed, repeats, size)
             size += len(done[place][1])
             taken.update(names if len(done[place][1]) else ())
         words = np.concatenate([words for _, words in done])

@@ -1,8 +1,9 @@
 """The kinds of column: how each names its bits, turns cells into them, and turns them back into values."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -223,11 +224,68 @@ class Positions(_Column, frozen=True):
         return tuple(bit for site in self.sites for bit in site.bits)
 
     def encode(self, cells: Cells) -> Words:
-        sites = zip(self.sites, characters(self.name, cells, len(self.sites)), strict=True)
+        sites = zip(self.sites, self.split(cells), strict=True)
         return np.concatenate([site.encode(part) for site, part in sites if not isinstance(site, Unused)])
 
+    def split(self, cells: Cells) -> Iterator[Text]:
+        """Give the column of each site."""
+        return characters(self.name, cells, len(self.sites))
 
-def characters(name: str, cells: Cells, length: int) -> Any:
+    def join(self, letters: Sequence[str]) -> str:
+        """Write one cell, from the letter at each site."""
+        return "".join(letters)
+
+
+class Mutations(Positions, frozen=True):
+    """Lists of substitutions, such as ``A42G:E104K``. A site is named by its wild type and place: ``A42``."""
+
+    def split(self, cells: Cells) -> Iterator[Text]:
+        return letters_at(self.name, cells, [site.name for site in self.sites])
+
+    def join(self, letters: Sequence[str]) -> str:
+        pairs = zip(self.sites, letters, strict=True)
+        return ":".join(site.name + letter for site, letter in pairs if letter != site.name[:1]) or "WT"
+
+
+def substitutions(label: str) -> dict[str, str] | None:
+    """Read a list of substitutions as the new letter at each site; None if it is something else.
+
+    Examples
+    --------
+    >>> substitutions("A42G + e104k"), substitutions("Wild type"), substitutions("A42")
+    ({'A42': 'G', 'E104': 'K'}, {}, None)
+    """
+    if re.fullmatch(r"_?WT|WILD[ _-]?TYPE", text := bare(label).upper()):
+        return {}
+    words = re.split(r"[\s:;,+/_|]+|(?<=[A-Z*])-(?=[A-Z])", text)
+    found = {word[:-1]: word[-1] for word in words if re.fullmatch(r"[A-Z][0-9]{1,6}[A-Z*-]", word)}
+    return found if len(found) == len(words) else None
+
+
+def letters_at(name: str, cells: Cells, sites: Sequence[str]) -> Iterator[Text]:
+    """Split lists of substitutions into a column for each of the `sites`, made one at a time."""
+    text = as_text(cells)
+    changes: dict[str, dict[int, str]] = {site: {} for site in sites}
+    for position, label in enumerate(text.labels):
+        if not bare(label):
+            raise BadCell(name, text.first(position), "is empty. Write WT for the wild type.")
+        if (found := substitutions(label)) is None:
+            problem = f"holds {label[:40]!r}. Write WT, or one substitution for each site, as in A42G:E104K."
+            raise BadCell(name, text.first(position), problem)
+        for site, letter in found.items():
+            if site not in changes:
+                raise BadCell(
+                    name, text.first(position), f"changes {site}, a site that the model has not seen."
+                )
+            changes[site][position] = letter
+    for site, changed in changes.items():
+        letters = np.full(len(text.labels), ord(site[:1] or "?"))
+        letters[list(changed)] = list(map(ord, changed.values()))
+        used, codes = np.unique(letters, return_inverse=True)
+        yield Text(text.spread(codes), list(map(chr, used)))
+
+
+def characters(name: str, cells: Cells, length: int) -> Iterator[Text]:
     """Split strings of one `length` into a column for each position, made one at a time."""
     text = as_text(cells)
     labels = list(map(bare, text.labels))
@@ -248,7 +306,7 @@ def characters(name: str, cells: Cells, length: int) -> Any:
 
 
 Part = Switch | Levels | Thresholds | Unused
-Column = Switch | Levels | Thresholds | Unused | Positions
+Column = Switch | Levels | Thresholds | Unused | Positions | Mutations
 
 
 def spans(parts: Sequence[Part]) -> list[range]:

@@ -223,7 +223,7 @@ class Encoding(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
             if isinstance(column, Positions):
                 sites = [next(parts) for _ in column.sites]
                 letters = [np.full(len(flags), "?") if site is None else site.astype(str) for site in sites]
-                table[column.name] = np.array(list(map("".join, zip(*letters, strict=True))), str)
+                table[column.name] = np.array(list(map(column.join, zip(*letters, strict=True))), str)
             elif (decoded := next(parts)) is not None:
                 table[column.name] = decoded
         return table

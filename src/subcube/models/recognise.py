@@ -1,5 +1,6 @@
 """Telling what kind of column some cells are. The order of the rows plays no part."""
 
+import heapq
 import re
 from collections import Counter
 from typing import Any
@@ -22,7 +23,7 @@ from subcube.models.cells import (
     fold,
     key,
 )
-from subcube.models.columns import Levels, Site, Switch, Unused
+from subcube.models.columns import Levels, Site, Switch, Unused, substitutions
 from subcube.models.limits import MAX_LENGTH, MAX_LEVELS, within
 
 _IDENTIFIER = re.compile(
@@ -80,6 +81,20 @@ def sequence_length(name: str, cells: Cells) -> int:
     if found:
         within(length, MAX_LENGTH, f"positions in {name!r}", "Keep those that vary.")
     return length * found
+
+
+def mutated_sites(name: str, cells: Cells) -> list[str]:
+    """Give the sites of a column that lists substitutions, in order, or none for any other column."""
+    if not isinstance(cells, Text) or not any(map(substitutions, heapq.nlargest(64, cells.labels, len))):
+        return []
+    lists = [found for found in map(substitutions, cells.labels) if found is not None]
+    counts = Counter(change for found in lists for change in found.items())
+    # Where no substitution recurs in another variant, the list only names its row.
+    if len(lists) < 0.9 * len(cells.labels) - 1 or counts.total() < 1.5 * len(counts):
+        return []
+    sites = sorted({site for site, _ in counts}, key=lambda site: (int(site[1:]), site))
+    within(len(sites), MAX_LENGTH, f"positions in {name!r}", "Keep those that vary.")
+    return sites
 
 
 def _two_letters(labels: list[str]) -> bool:
@@ -162,7 +177,7 @@ def numeric_switch(name: str, numbers: NDArray[Any]) -> Switch | None:
     return Switch(name, min(int(low), 0), 1)
 
 
-def category(name: str, text: Text, weights: NDArray[Any] | None) -> Site:
+def category(name: str, text: Text, weights: NDArray[Any] | None, wild_type: str | None = None) -> Site:
     """Describe text by its levels. Spellings that differ in case or spaces are one level."""
     within(len(text.labels), 16 * MAX_LEVELS, f"different values in {name!r}", "Merge some, or leave it out.")
     labels = list(map(bare, text.labels))
@@ -187,7 +202,8 @@ def category(name: str, text: Text, weights: NDArray[Any] | None) -> Site:
         switch = Switch(name, usual.get(False, False), usual.get(True, True))
         return switch if switch.plain else Switch(name)
     # The first level is "off", and the reference from which effects are measured.
-    ranked = sorted(usual, key=lambda v: (not _UNCHANGED.fullmatch(usual[v]), isinstance(v, str), v))
+    first = {value for value, label in usual.items() if label == wild_type or _UNCHANGED.fullmatch(label)}
+    ranked = sorted(usual, key=lambda v: (v not in first, isinstance(v, str), v))
     levels = tuple(usual[value] for value in ranked)
     if len(levels) == 1:
         return Unused(name, "constant", levels)
