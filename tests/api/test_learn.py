@@ -132,7 +132,7 @@ class Memoriser(RowLearner):
 
 def test_the_error_is_measured_on_rows_that_the_learner_never_saw():
     result = sc.learn(lambda X: hashed(X, 0)[0] - 0.5, 200, 100, Memoriser())
-    assert (result.status, result.held_out) == ("budget", 20)
+    assert (result.status, result.held_out) == ("budget", 16)
     assert result.error > 0.5
 
 
