@@ -88,3 +88,11 @@ def test_the_command_prunes_noise(run, rng, tmp_path, numeric):
 def test_a_target_whose_squares_are_lost_is_refused(scale):
     with pytest.raises(sc.SubcubeError, match="Rescale"):
         sc.OptimalTreeRegressor().fit([[0], [1]], [0, scale])
+
+
+@pytest.mark.parametrize("kind", [sc.OptimalTreeRegressor, sc.OptimalTreeClassifier])
+def test_the_best_input_of_a_tree_obeys_the_rules_of_its_table(rng, kind):
+    X = rng.random((300, 8)) < 0.5
+    X[:, 1] = ~X[:, 0] | X[:, 1]
+    best = sc.optimize(kind().fit(X, 1 * X[:, 5]).model_).input
+    assert best[5] and (best[0] or best[1])

@@ -1,6 +1,9 @@
 """Fitting a lifted model to a table."""
 
+from dataclasses import replace
 from typing import Any
+
+from msgspec import structs
 
 from subcube.api.under import Under
 from subcube.errors import SubcubeError
@@ -27,13 +30,19 @@ def fit(
         raise SubcubeError(
             f"{type(learner).__name__} needs queries, so it cannot fit a table. Use subcube.learn."
         )
-    return fit_lifted(data, learner, _under(data, under, seed, workers).sketch, seed, workers)
+    data, occurring = _under(data, under, seed, workers)
+    return fit_lifted(data, learner, occurring.sketch, seed, workers)
 
 
 def fit_with(data: Dataset, fitter: Fitter, *, seed: int, workers: Workers, under: Any = None) -> Tree:
     """Lift any function that fits rows, such as one that wraps another library's estimator."""
-    return lift_best(data, _under(data, under, seed, workers).sketch, fitter, seed, workers)
+    data, occurring = _under(data, under, seed, workers)
+    return lift_best(data, occurring.sketch, fitter, seed, workers)
 
 
-def _under(data: Dataset, under: Any, seed: int, workers: Workers) -> Under:
-    return Under(data.bits if under is None else under, data.encoding, seed, workers.n_jobs)
+def _under(data: Dataset, under: Any, seed: int, workers: Workers) -> tuple[Dataset, Under]:
+    """Read `under`, and have the data's encoding keep what it rules out."""
+    occurring = Under(data.bits if under is None else under, data.encoding, seed, workers.n_jobs)
+    if under is not None and (rules := occurring.rules(data.bits)):
+        data = replace(data, encoding=structs.replace(data.encoding, rules=rules))
+    return data, occurring

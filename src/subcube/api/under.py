@@ -24,6 +24,8 @@ from subcube.models.distribution import TreeDistribution
 from subcube.models.encoding import Encoding
 from subcube.models.file import load
 from subcube.models.result import Result
+from subcube.models.rules import MAX_RULES, MAX_SEARCHED, Clause, broken
+from subcube.models.subcube import FREE
 
 _OPERATOR = re.compile(r"[-=]>|[&|^!;]|(^|[\s(])(not|and|or|xor|implies|iff)[\s(]", re.IGNORECASE)
 _FEWEST_DRAWS = 8192
@@ -54,7 +56,10 @@ def read_under(path: str) -> Iterator[Any]:
     else:
         from subcube.io.table import read_table  # its libraries are slow to import
 
-        table = read_table(path)
+        try:
+            table = read_table(path)
+        except SubcubeError as error:
+            raise SubcubeError(f"{error} If it holds constraints, end its name in .rules or .cnf.") from None
         with table.locating():
             yield table
 
@@ -160,6 +165,22 @@ class Under:
         paths = zip(model.splits.paths, model.masses, strict=True)
         return sum(2 ** (model.inputs - len(path)) for path, mass in paths if mass)
 
+    def rules(self, seen: BitMatrix) -> tuple[Clause, ...]:
+        """Give clauses that rule out what never occurs, for `subcube.optimize`; the rows `seen` do occur.
+
+        A model needs them beside its empty leaves, since it keeps only the splits that help to predict.
+        """
+        if isinstance(self.source, Constraints):
+            return self.source.rules
+        if self.encoding.size > MAX_SEARCHED and not isinstance(self.source, TreeDistribution):
+            return ()
+        few = isinstance(self.source, BitMatrix) and self.source.rows <= _FEWEST_DRAWS
+        never = (self.distribution() if few else self.sketch()).exclusions(MAX_RULES)
+        clauses = (
+            tuple(int(i + 1) * (-1 if cube[i] else 1) for i in np.flatnonzero(cube != FREE)) for cube in never
+        )
+        return tuple(clause for clause in clauses if not broken(clause, seen).any())
+
     def domain(self, inputs: Inputs, budget: int) -> Occurring:
         """Make the domain of an oracle, with enough rows in its pool for a budget."""
         drawn = self.source
@@ -168,5 +189,4 @@ class Under:
             drawn = Draws(drawn, self.encoding.size, np.random.default_rng([self.seed, 5]), count).plain(
                 count
             )
-        rules = self.source.rules if isinstance(self.source, Constraints) else ()
-        return Occurring(inputs, drawn, self.allows, rules)
+        return Occurring(inputs, drawn, self.allows, self.rules(drawn))

@@ -16,6 +16,7 @@ from subcube.models.binarize import binarize
 from subcube.models.bits import BitMatrix
 from subcube.models.cells import BadCell, Columns, as_cells, as_matrix, as_numbers, finite, is_frame, native
 from subcube.models.dataset import Dataset
+from subcube.models.rules import MAX_SEARCHED
 from subcube.options import whole_number
 from subcube.workers import Workers
 
@@ -45,7 +46,7 @@ class TableEstimator(BaseEstimator):
     """Base of the estimators. `fit` calls `_dataset` and sets `model_`; prediction calls `_encode`."""
 
     model_: Any
-    _finds_rules = True
+    _ruled_columns = MAX_SEARCHED  # the widest table in which to look for rules
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -90,7 +91,9 @@ class TableEstimator(BaseEstimator):
             classes = native(self.classes_)
         try:
             workers = Workers(getattr(self, "n_jobs", None))
-            encoding, bits = binarize(X, target, weights, rules=self._finds_rules, workers=workers)
+            encoding, bits = binarize(
+                X, target, weights, rules=len(table) <= self._ruled_columns, workers=workers
+            )
         except BadCell as error:
             name, row, problem = error.args
             raise BadCell(name, row if kept is None else int(kept[row]), problem) from None

@@ -16,8 +16,6 @@ from subcube.workers import Workers
 
 
 class _OptimalTree(TableEstimator):
-    _finds_rules = False  # that takes many times longer than a shallow search
-
     def __init__(
         self,
         max_depth: int = 3,
@@ -124,6 +122,8 @@ class OptimalTreeClassifier(ClassifierMixin, _OptimalTree):
     >>> tree.model_.size, tree.cost_, tree.is_optimal_
     (4, 0.0, True)
     """
+
+    _ruled_columns = 64  # with more, the search for rules takes longer than that for a shallow tree
 
     def __init__(
         self,

@@ -54,7 +54,8 @@ class Occurring(Domain):
         self.pool, self.counts, self.size = pool[valid], counts[valid], int(valid.sum())
         seen, single = binarize(self.pool)[0], {span[0] for _, span in self.encoding.layout if len(span) == 1}
         groups = tuple(group for group in seen.one_hot if single.issuperset(group))
-        self.encoding = Encoding(self.encoding.columns, groups, self.encoding.named, rules or seen.rules)
+        rules = rules if allows and rules else tuple(dict.fromkeys(rules + seen.rules))
+        self.encoding = Encoding(self.encoding.columns, groups, self.encoding.named, rules)
 
     def allows(self, rows: Rows) -> NDArray[np.bool_]:
         """Tell which rows are not known to be impossible."""

@@ -1,0 +1,37 @@
+"""The best input of a lifted model can occur, even where no split helps to predict."""
+
+import numpy as np
+import pytest
+
+import subcube as sc
+from tests import naive
+
+pytest.importorskip("oxidd")
+
+VALID = sc.Constraints("x0 and x1 -> not x2; x3 xor x4; x5 -> x6 or x7", 10)
+ROWS = naive.cube(10)[VALID.contains(naive.cube(10))]
+UNDER = {
+    "constraints": lambda: VALID,
+    "distribution": lambda: sc.decompose(VALID).model,
+    "list": lambda: ROWS,
+    "sample": lambda: VALID.sample(3000, 0),
+    "sampler": lambda: VALID.__call__,
+}
+
+
+def function(X):
+    return X @ np.array([1, 2, 3, 1, 2, 3, -1, -2, 1, 1.0])
+
+
+@pytest.mark.parametrize("kind", UNDER)
+@pytest.mark.parametrize("source", ["queries", "table"])
+def test_optimize_stays_in_the_support(kind, source, tmp_path):
+    if source == "queries":
+        model = sc.learn(function, 10, budget=80, under=UNDER[kind]()).model
+    else:
+        X = VALID.sample(80, 1)
+        model = sc.LiftedRegressor(under=UNDER[kind]()).fit(X, function(X)).model_
+    model.save(tmp_path / "model.json")
+    best = sc.optimize(sc.load(tmp_path / "model.json")).input[None]
+    assert VALID.contains(best)[0]
+    assert function(best)[0] == function(ROWS).max()
