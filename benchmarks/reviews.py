@@ -60,7 +60,7 @@ def _rows(review: str, output: str) -> Any:
             budget,
             faithfulness(sc.learn(function, n, budget // 2).model.predict),
             max(map(faithfulness, peers.lightgbm(function, n, budget, 0))),
-            faithfulness(peers.proxy_spex(function, n, budget, 0)),
+            faithfulness(peers.proxy_spex(function, n, budget, 0, search=False)),
             faithfulness(peers.sparse_transform(function, n, budget, 0)) if budget == 1024 else "too few",
         )
 
