@@ -143,3 +143,15 @@ def test_an_unclear_inputs_file_is_refused(folder, content):
     (folder / "f").write_bytes(content)
     with pytest.raises(sc.SubcubeError, match="f"):
         read_inputs("f")
+
+
+def test_under_takes_an_expression_and_optimize_keeps_to_it(run):
+    command = "echo $((a + b + size))"
+    assert run(*LEARN, "--command", command, "--under", "a -> not b", "-o", "m.json").exit_code == 0
+    best = json.loads(run("optimize", "m.json", "--json").stdout)["input"]
+    assert (best["a"] + best["b"], best["size"]) == (1, 4)
+
+
+def test_a_failed_query_shows_the_line_with_the_error(run):
+    result = run(*LEARN, "--command", "echo 'x.c: Error: no file' >&2; echo terminated >&2; false")
+    assert "(x.c: Error: no file)" in result.stderr
