@@ -243,3 +243,11 @@ def test_a_long_dense_table_is_refitted_on_all_its_rows(monkeypatch, rng):
     cell = X @ 2 ** np.arange(7, -1, -1)
     y = values[cell] + rng.normal(0, 0.1, 24_000)
     assert nmse(fit(X, y).predict(naive.cube(8)), values) < 2e-4  # 4,000 rows could reach only 6e-4
+
+
+def test_what_is_exact_on_a_sample_is_checked_on_every_row(monkeypatch):
+    monkeypatch.setattr(slabs, "ROWS", 1024)
+    X = coins(40_000, 6)
+    X[:, 5] = np.arange(len(X)) % 10_000 == 9_999
+    y = X[:, 0] + 5.0 * X[:, 5]
+    assert np.allclose(fit(X, y).predict(X), y)

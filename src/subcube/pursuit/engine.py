@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import ThreadpoolController
 
+from subcube.blas import one_blas_thread
 from subcube.errors import SubcubeError
-from subcube.kernels.parity import Floats
+from subcube.kernels.parity import Floats, Ints
 from subcube.models.bits import BitMatrix, Term
 from subcube.models.classifier import PolynomialClassifier
 from subcube.models.dataset import Dataset
@@ -50,16 +50,40 @@ class Fit:
     outliers: float = 0.0
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 def _constant(rows: Rows, settings: Settings) -> Posterior:
     value, link = rows.target[0], IDENTITY
     if settings.loss == "logistic":  # as if half a row had the other label
         value, link = (2 * value - 1) * np.log(2 * rows.weights.sum() + 1), PROBABILITY
     return Posterior([()], np.array([value]), np.zeros((1, 1)), link)
+
+
+def _fit(
+    bits: BitMatrix,
+    values: Floats,
+    weights: Floats | None,
+    encoding: Encoding,
+    settings: Settings,
+    start: list[Term],
+    workers: Workers,
+    sampled: Ints | None,
+) -> Fit:
+    rows = Rows.of(*slabs.take(bits, values, weights, sampled), encoding.factors, settings.seed)
+    if np.ptp(rows.target) == 0:
+        posterior, exact, share = _constant(rows, settings), True, 0.0
+    else:
+        place = dict(zip(rows.positions.tolist(), range(rows.inputs), strict=True))
+        known = from_tuples([place[i] for i in term] for term in start if all(i in place for i in term))
+        with one_blas_thread():
+            found = Strategy(rows, known, settings, workers).search()
+            posterior, exact = Posterior.of(found, workers), found.exact
+            share = float(1 - found.loss.rows.weights.sum() / rows.weights.sum())
+            if sampled is not None and not (exact or share or settings.loss == "absolute"):
+                posterior = slabs.refit(posterior, found, bits, values, weights, workers)
+        if abs(posterior.coefficients[0]) < 10 * found.loss.least:
+            posterior.coefficients[0] = 0.0
+    coefficients = dict(zip(posterior.terms, posterior.coefficients, strict=True))
+    errors = dict(zip(posterior.terms, posterior.errors, strict=True))
+    return Fit(Polynomial(coefficients, encoding, posterior.link, errors), posterior, bool(exact), share)
 
 
 def pursue(
@@ -99,24 +123,15 @@ def pursue(
         raise SubcubeError(
             "A fit needs rows with finite targets, from 1e-60 to 1e60 in size. Rescale the target."
         )
-    rows = Rows.of(*slabs.sample(bits, values, weights, settings.seed), encoding.factors, settings.seed)
-    if np.ptp(rows.target) == 0:
-        posterior, exact, share = _constant(rows, settings), np.ptp(values) == 0, 0.0
-    else:
-        place = dict(zip(rows.positions.tolist(), range(rows.inputs), strict=True))
-        known = from_tuples([place[i] for i in term] for term in start if all(i in place for i in term))
-        # Threaded linear algebra rounds differently, and one seed must give one model.
-        with _blas().limit(limits=1, user_api="blas"):
-            found = Strategy(rows, known, settings, workers).search()
-            posterior, exact = Posterior.of(found, workers), found.exact
-            share = float(1 - found.loss.rows.weights.sum() / rows.weights.sum())
-            if bits.rows > slabs.ROWS and not (exact or share or settings.loss == "absolute"):
-                posterior = slabs.refit(posterior, found, bits, values, weights, workers)
-        if abs(posterior.coefficients[0]) < 10 * found.loss.least:
-            posterior.coefficients[0] = 0.0
-    coefficients = dict(zip(posterior.terms, posterior.coefficients, strict=True))
-    errors = dict(zip(posterior.terms, posterior.errors, strict=True))
-    return Fit(Polynomial(coefficients, encoding, posterior.link, errors), posterior, bool(exact), share)
+    fit = partial(_fit, bits, values, weights, encoding, settings, list(start), workers)
+    sampled = slabs.sample(bits, settings.seed)
+    result = fit(sampled)
+    if sampled is not None and result.exact and not result.outliers:
+        # What is exact on a sample may miss something rare, so look at the rest, and add the rows missed.
+        missed = slabs.missed(result.model, bits, values, labels=settings.loss == "logistic")
+        if len(missed):
+            result = replace(fit(np.union1d(sampled, missed)), exact=False)
+    return result
 
 
 def pursue_each(

@@ -36,11 +36,11 @@ def _clustered(rows: Rows, order: Ints, counts: Ints) -> Floats:
     return np.logaddexp(np.log1p(-few), np.log(few) + factors).sum(axis=1)
 
 
-def _beyond(rows: Rows, distance: Floats, expected: Floats, fence: float) -> NDArray[np.bool_]:
-    """Mark the highest rows, if they stand apart from the rest and their inputs are like any others."""
+def _beyond(rows: Rows, distance: Floats, expected: Floats, fence: float) -> tuple[float, NDArray[np.bool_]]:
+    """Mark the highest rows, with the evidence that they stand apart though their inputs do not."""
     far, after = np.count_nonzero(distance > fence), max(8, len(rows) // 12)
     if far == 0:
-        return distance > fence
+        return 0.0, distance > fence
     order, cuts = np.argsort(-distance, kind="stable"), np.arange(1, far + 1)
     ends = np.minimum(cuts + after, len(rows) - 1)
     # High rows that are genuine have `expected` percentiles with the density a u^(a - 1), for some skill a.
@@ -50,19 +50,17 @@ def _beyond(rows: Rows, distance: Floats, expected: Floats, fence: float) -> NDA
     logs = np.log(np.maximum(distance[order[: far + after + 1]], np.median(np.abs(distance[distance != 0]))))
     sums = logs.cumsum()
     heaviness = np.clip((sums[ends - 1] - sums[cuts - 1]) / np.maximum(ends - cuts, 1) - logs[ends], 0.3, 1)
-    apart = np.sqrt(np.minimum(cuts, np.maximum(8, cuts / 8))) * (
+    apart = np.sqrt(np.minimum(cuts, np.maximum(8, cuts / 3))) * (
         (logs[(cuts - 1) // 2] - logs[cuts]) / heaviness - 1
     )
     evidence = unforeseen + np.minimum(apart, 8 + apart / 4)
     tried = np.union1d(top(evidence, 32), np.geomspace(1, far, 32).astype(int) - 1)
     evidence = evidence[tried] - 2 * np.maximum(_clustered(rows, order, cuts[tried]), 0)
-    if evidence.max() <= _EVIDENCE:
-        return np.zeros(len(rows), bool)
     # Genuine rows just under a wide gap are easily swept along, so the cut moves up to such a gap.
     cut = cuts[tried[evidence.argmax()]]
     gaps = -np.diff(logs[(cut - 1) // 2 : cut + 1])
     cut -= (len(gaps) - 1 - gaps.argmax()) * (gaps.max() > 0.4)
-    return distance > distance[order[cut]]
+    return float(evidence.max()), distance > distance[order[cut]]
 
 
 def _stragglers(values: Floats, expected: float) -> NDArray[np.bool_]:
@@ -92,7 +90,13 @@ def by_value(rows: Rows, settings: Settings, workers: Workers) -> Contaminated |
     settings = replace(settings, scan_degree=2 if rows.inputs <= 2000 else 1)
     ranked = Squared(replace(rows, target=_percentiles(rows.target)))
     ranks = _percentiles(WorkingSet(ranked, settings, workers).grow(64, rounds=3).latent)
-    marked = _beyond(rows, distance, ranks, above) | _beyond(rows, -distance, 1 - ranks, below)
+    (over, high_rows), (under, low_rows) = (
+        _beyond(rows, distance, ranks, above),
+        _beyond(rows, -distance, 1 - ranks, below),
+    )
+    # Outliers on one side make them likelier on the other.
+    least = 1.0 if min(over, under) > 1 and over + under > _EVIDENCE else _EVIDENCE
+    marked = (high_rows & (over > least)) | (low_rows & (under > least))
     if not marked.any() or np.ptp(rows.target[~marked]) == 0 or _foreseeable(rows, marked, settings, workers):
         return None
     gross = marked.copy()
@@ -119,7 +123,7 @@ def by_residual(plain: WorkingSet, start: Terms, most: int) -> WorkingSet | None
         left = typical
         if left < _CLEANER * error / 100:
             break
-        robust.grow(most, rounds=2)
+        robust.grow(most, rounds=6 if left < 0.1 * error else 2)
     if left > _CLEANER * error / 2:
         return None
     loss = Contaminated(rows, density=0.1 / np.ptp(rows.target))

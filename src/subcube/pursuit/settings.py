@@ -3,12 +3,11 @@
 import math
 import time
 from dataclasses import dataclass
-from numbers import Integral
 from typing import get_args
 
-from subcube.errors import SubcubeError
 from subcube.kernels.scan_cuda import require_gpu
 from subcube.models.link import LinkName
+from subcube.options import one_of, whole_number
 
 LOSSES = ("auto", "squared", "absolute", "logistic")
 LINKS = ("auto", *get_args(LinkName))
@@ -53,14 +52,11 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, allowed in (("loss", LOSSES), ("link", LINKS), ("device", DEVICES)):
-            if getattr(self, name) not in allowed:
-                raise SubcubeError(
-                    f"{name} must be one of {', '.join(allowed)}, not {getattr(self, name)!r}."
-                )
-        for name, least in (("max_terms", 1), ("max_degree", 0), ("scan_degree", 1), ("seed", 0)):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and int(value) >= least):
-                raise SubcubeError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+            one_of(name, getattr(self, name), allowed)
+        whole_number("seed", self.seed, 0)
+        for name, least in (("max_terms", 1), ("max_degree", 0), ("scan_degree", 1)):
+            if getattr(self, name) is not None:
+                whole_number(name, getattr(self, name), least)
         if self.device == "cuda":
             require_gpu()
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from subcube.kernels.parity import Floats
+from subcube.kernels.parity import Floats, Ints
 from subcube.models.bits import BitMatrix
+from subcube.models.polynomial import Polynomial
 from subcube.pursuit.design import Design
 from subcube.pursuit.found import Found
 from subcube.pursuit.posterior import Posterior
@@ -17,20 +18,32 @@ _SLAB = 2**18
 _CROWDED = 2**27  # bytes of packed inputs, from which the sample is halved to leave room for the table
 
 
-def sample(
-    bits: BitMatrix, target: Floats, weights: Floats | None, seed: int
-) -> tuple[BitMatrix, Floats, Floats | None]:
-    """Draw at most `ROWS` rows, in runs of 64 spread over the table."""
+def sample(bits: BitMatrix, seed: int) -> Ints | None:
+    """Pick at most `ROWS` rows, in runs of 64 spread over the table; None where all of them will do."""
     if bits.rows <= ROWS:
-        return bits, target, weights
+        return None
     count = ROWS if bits.words.nbytes < _CROWDED else ROWS // 2
     words = np.sort(np.random.default_rng(seed).choice(bits.rows // 64, count // 64, replace=False))
-    rows = (64 * words[:, None] + np.arange(64)).ravel()
-    return (
-        BitMatrix(bits.words.take(words, axis=1), count),
-        target[rows],
-        None if weights is None else weights[rows],
-    )
+    return (64 * words[:, None] + np.arange(64)).ravel()
+
+
+def take(
+    bits: BitMatrix, target: Floats, weights: Floats | None, rows: Ints | None
+) -> tuple[BitMatrix, Floats, Floats | None]:
+    """Keep the rows listed, in rising order, unpacking only the words that hold them."""
+    if rows is None:
+        return bits, target, weights
+    words, which = np.unique(rows // 64, return_inverse=True)
+    near = BitMatrix(bits.words.take(words, axis=1), 64 * len(words))
+    return near.take(64 * which + rows % 64), target[rows], None if weights is None else weights[rows]
+
+
+def missed(model: Polynomial, bits: BitMatrix, target: Floats, labels: bool) -> Ints:
+    """List some of the rows that a model gets wrong, if it should get none wrong."""
+    wrong = model.evaluate(bits)
+    wrong -= target
+    tolerance = 0.5 if labels else 1e-6 * np.ptp(target) + 1e-12 * abs(target[0])
+    return np.flatnonzero(np.abs(wrong, out=wrong) > tolerance)[: ROWS // 16]
 
 
 def refit(

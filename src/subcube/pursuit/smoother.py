@@ -80,7 +80,8 @@ class Smoother:
         n = self.inputs
         shared = np.array(list(_SHARED.values()))
         distance = max(1.0, 2 * self.means @ (1 - self.means))
-        precision = np.diag(np.r_[np.full(n, _RATE_SPREAD**-2), np.full(n, _TILT_SPREAD**-2), shared[:, 1]])
+        tilt = _TILT_SPREAD * min(1, 24 / n)  # tilts add up over the inputs, and many would memorise the rows
+        precision = np.diag(np.r_[np.full(n, _RATE_SPREAD**-2), np.full(n, tilt**-2), shared[:, 1]])
         precision[:n, :n] -= 0.95 / n / _RATE_SPREAD**2
         self.ascent = Ascent(np.r_[np.full(n, np.log(0.5 / distance)), np.zeros(n), shared[:, 0]], precision)
         self.ascent.parameters[2 * n + 1] = -2.5  # plenty of noise keeps the first steps well behaved

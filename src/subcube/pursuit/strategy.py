@@ -32,6 +32,12 @@ _DENSE_ROWS = 2**15
 _ORPHANS = 0.3  # the share of a fit in terms without parents, above which heredity is the wrong prior
 
 
+def _is_plainly_sparse(sparse: WorkingSet) -> bool:
+    """Tell whether a few terms stand far above the rest. A dense function has no such gap."""
+    size, doubtful = len(sparse.terms), np.count_nonzero(~sparse.sure())
+    return bool(2 < size <= len(sparse.rows) / 30 and doubtful <= size // 8)
+
+
 def _has_rare_peaks(rows: Rows) -> bool:
     """Tell whether a few rows hold most of the variance while most inputs are rare, as levels are.
 
@@ -147,6 +153,8 @@ class Strategy:
             return sparse.found()
         if isinstance(sparse.loss, Logistic) and (found := self._exact_labels(sparse)):
             return found
+        if self.smooths and _is_plainly_sparse(sparse):
+            return sparse.found()
         if self.smooths:
             if isinstance(outcome := self._smoothed(sparse), Found):
                 return outcome
