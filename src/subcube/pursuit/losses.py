@@ -84,7 +84,7 @@ class Loss(ABC):
 
 
 class Squared(Loss):
-    """Half the squared error. Under a log or logit link, the Poisson or binomial deviance, which is convex."""
+    """Half the squared error. Under a log or logit link, the (convex) Poisson or binomial deviance."""
 
     def trust(self, residual: Floats) -> Floats | float:
         """Weigh each row by its residual."""
