@@ -3,6 +3,7 @@
 Command modules import the library inside their functions, so that ``--help`` loads none of it.
 """
 
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -49,3 +50,4 @@ class _Commands(click.Group):
 @click.version_option(package_name="subcube")
 def main() -> None:
     """Learn a small, readable, noise-proof model of a function of yes/no inputs."""
+    gc.set_threshold(50_000)  # imports make no garbage, yet the search for it takes a tenth of a short run

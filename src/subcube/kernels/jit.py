@@ -6,10 +6,13 @@ its own file and the intrinsics here.
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
 from numba.core import cgutils, event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic, overload, register_jitable
 
 log = logging.getLogger(__name__)
@@ -19,12 +22,21 @@ _MATH = {"reassoc", "contract", "nsz"}
 _OPTIONS: dict[str, Any] = {"fastmath": _MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+class _Cache(FunctionCache):
+    """Loads machine code without first importing the compiler, which is half the time of a short command."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` on first use, without the GIL, and keep the result on disk."""
-    try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
-    except RuntimeError:  # neither the install nor the home folder is writable
-        return numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # neither the install nor the home folder is writable
+        compiled._cache = _Cache(function)
+    return compiled
 
 
 def inner(function: Callable[..., Any]) -> Callable[..., Any]:
