@@ -118,8 +118,7 @@ class Posterior:
         duals: Any = np.linalg.solve(surrogate.correlation(rows, rows) + _RIDGE * np.eye(len(rows)), values)
 
         def plain(some: Rows) -> Floats:
-            parts = np.array_split(some, 1 + len(some) // 1024)
-            return np.concatenate([surrogate.correlation(part, rows) @ duals for part in parts])
+            return np.concatenate([products @ duals for _, products in surrogate.slabs(rows, some)])
 
         rest = (means - plain(pool.rows)) * self._is_new(pool.rows)
         known = weights.apply(

@@ -5,6 +5,7 @@ a curve in the coalition's size. Games behave differently when nearly empty or f
 Shapley values look, so the height of each part depends on the size too.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,18 @@ from subcube.pursuit.ascent import Ascent
 _SHARPNESS = 8  # the rough product is the smooth one to this power
 _MEAN_VARIANCE = 4.0
 _RATE_SPREAD, _TILT_SPREAD = 0.8, 0.5  # prior deviations of a log rate about their mean, and of a tilt
-_SLAB = 2**20
+_SLAB = 2**17
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
+
+
+def _product(rows: Rows, exponents: Floats) -> Floats:
+    closeness: Any = np.column_stack([rows, np.ones(len(rows))]) @ exponents
+    return np.asarray(np.exp(np.maximum(closeness, -60, out=closeness), out=closeness))
+
+
+def _sharpened(smooth: Floats, out: Floats | None = None) -> Floats:
+    rough = np.square(smooth, out=out)
+    return np.square(np.square(rough, out=rough), out=rough)
 
 
 class Surrogate:
@@ -68,15 +79,20 @@ class Surrogate:
 
     def correlation(self, left: Rows, right: Rows) -> Floats:
         """Give the smooth product: each player in which two rows differ costs a factor exp(-rate)."""
-        closeness: Any = (left * self.rates) @ (2.0 * right.T - 1)
-        closeness -= right @ self.rates
-        return np.asarray(np.exp(np.maximum(closeness, -60, out=closeness), out=closeness))
+        return _product(left, self._exponents(right))
+
+    def slabs(self, left: Rows, right: Rows) -> Iterator[tuple[slice, Floats]]:
+        """Yield parts of `right` with their `correlation` to `left`, of a size that stays in the cache."""
+        exponents, step = self._exponents(left), max(16, _SLAB // len(left))
+        for first in range(0, len(right), step):
+            yield slice(first, first + step), _product(right[first : first + step], exponents)
+
+    def _exponents(self, rows: Rows) -> Floats:
+        return np.vstack([self.rates[:, None] * (2.0 * rows.T - 1), -(rows @ self.rates)])
 
     def _products(self, left: Rows, right: Rows) -> tuple[Floats, Floats]:
         smooth = self.correlation(left, right)
-        rough = smooth * smooth
-        rough *= rough
-        rough *= rough
+        rough = _sharpened(smooth)
         for part, ours, theirs in zip((smooth, rough), self.heights(left), self.heights(right), strict=False):
             part *= ours[:, None]
             part *= theirs
@@ -91,9 +107,14 @@ class Surrogate:
 
     def times(self, vectors: Floats, left: Rows, right: Rows) -> Floats:
         """Compute ``vectors @ covariance(left, right)`` in little memory."""
-        step = max(1, _SLAB // len(left))
-        parts = [vectors @ self.covariance(left, right[i : i + step]) for i in range(0, len(right), step)]
-        return np.concatenate(parts, axis=-1)
+        # Heights and the curve factor out of the sum, which leaves a few passes over each slab.
+        ours, theirs = self.heights(left), self.heights(right)
+        smooth, rough = vectors * ours[0], vectors * ours[1]
+        total = (vectors @ self._curve[left.sum(axis=1)])[..., right.sum(axis=1)]
+        for part, products in self.slabs(left, right):
+            total[..., part] += smooth @ products.T * theirs[0, part]
+            total[..., part] += rough @ _sharpened(products, products).T * theirs[1, part]
+        return np.asarray(total)
 
     def times_cube(self, vectors: Floats, cube: Rows) -> Floats:
         """Compute ``times(vectors, cube, cube)`` for all coalitions in order, as Kronecker products."""
