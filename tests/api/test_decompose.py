@@ -141,3 +141,8 @@ def coins(subcubes, rng):
 def test_bad_input(source, options, cause):
     with pytest.raises(sc.SubcubeError, match=cause):
         sc.decompose(source, **options)
+
+
+def test_a_count_of_inputs_leaves_a_frame_its_names(rng):
+    frame = pytest.importorskip("polars").DataFrame(rng.random((50, 3)) < 0.5, schema=["a", "b", "c"])
+    assert sc.decompose(frame, 3).model.encoding.names == ("a", "b", "c")

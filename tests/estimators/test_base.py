@@ -36,3 +36,11 @@ class Classifier(ClassifierMixin, Ridge):
 @parametrize_with_checks([Regressor(), Classifier()])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+def test_a_mapping_of_columns_is_a_table(rng):
+    from subcube import OptimalTreeRegressor
+
+    columns = {name: rng.random(40) < 0.5 for name in "abc"}
+    fitted = OptimalTreeRegressor().fit(columns, 2.0 * columns["a"])
+    assert fitted.score(dict(reversed(columns.items())), 2.0 * columns["a"]) == 1

@@ -35,3 +35,13 @@ def test_optimize_stays_in_the_support(kind, source, tmp_path):
     best = sc.optimize(sc.load(tmp_path / "model.json")).input[None]
     assert VALID.contains(best)[0]
     assert function(best)[0] == function(ROWS).max()
+
+
+@pytest.mark.parametrize("inputs", [3, 4, 7])
+def test_once_every_valid_input_is_measured_the_model_is_exact(inputs, rng):
+    valid, values = sc.Constraints("x0 -> x1", inputs), rng.normal(size=2**inputs)
+    rows = naive.cube(inputs)[allowed := valid.contains(naive.cube(inputs))]
+    result = sc.learn(lambda X: values[X @ 2 ** np.arange(inputs)[::-1]], inputs, budget=200, under=valid)
+    assert (result.status, result.queries, result.error) == ("converged", valid.count, 0)
+    assert result.model.predict(rows).tolist() == values[allowed].tolist()
+    assert sc.optimize(result.model).value == values[allowed].max()

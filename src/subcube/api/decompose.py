@@ -19,6 +19,7 @@ from subcube.decomposition.uniformity import p_value
 from subcube.errors import SubcubeError
 from subcube.models.binarize import binarize
 from subcube.models.bits import BitMatrix
+from subcube.models.cells import Columns, is_frame
 from subcube.models.distribution import TreeDistribution
 from subcube.models.encoding import Encoding
 from subcube.models.limits import MAX_BITS, within
@@ -97,6 +98,8 @@ def decompose(
     source = rows_or_sampler
     if isinstance(source, Constraints) and inputs is not None:
         source = source.over(source.encoding if _is_count(inputs, source.inputs) else inputs)
+    if is_frame(source) and _is_count(inputs, len(table := Columns(source))):
+        inputs = table.names or inputs
     if not callable(source):
         encoding, bits = binarize(source) if inputs is None else _encoded(source, Encoding.of(inputs))
         return job.of_rows(bits, encoding, budget)

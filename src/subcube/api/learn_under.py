@@ -12,7 +12,9 @@ from subcube.access.oracle import Oracle, whole_number
 from subcube.api.learn import learn_from
 from subcube.api.under import Under
 from subcube.learners.base import Learner
+from subcube.learners.default import Adaptive
 from subcube.lifting.learner import Lifted, leaves_pool
+from subcube.lifting.lookup import Lookup, denoises
 from subcube.models.base import Model
 from subcube.models.result import Result
 from subcube.workers import Workers
@@ -51,5 +53,8 @@ def learn_under(
         if free or result.status != "budget" or not result.held_out or oracle.known > _WORTH_REFITTING:
             return result
         # Queries are dear here, so those that measured the error are fitted too, as a table's rows are.
-        model = lifted.fit(oracle.dataset(), seed, workers, oracle.deadline)
+        model = lifted.fit(data := oracle.dataset(), seed, workers, oracle.deadline)
+        complete = under.allows is not None and oracle.known == domain.size >= under.support()
+        if complete and isinstance(learner, Adaptive) and not denoises(model, data):
+            return learn_from(oracle, Lookup(), seed=seed, workers=workers)
         return replace(result, model=model.with_summary(result.model.summary))

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,11 @@ def seed_of(random_state: Any) -> int:
     if random_state is None or isinstance(random_state, int | np.integer):
         return whole_number("random_state", int(random_state or 0), 0)
     return int(check_random_state(random_state).randint(2**31))
+
+
+def _is_table(X: Any) -> bool:
+    """Tell named columns from a matrix. One of SciPy's sparse formats is a dictionary too."""
+    return is_frame(X) or (isinstance(X, Mapping) and not hasattr(X, "toarray"))
 
 
 def _weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
@@ -69,7 +75,7 @@ class TableEstimator(BaseEstimator):
         needs no target, `y` is ignored and the dataset's is all zeros.
         """
         try:
-            X = X if is_frame(X) else self._matrix(X)
+            X = X if _is_table(X) else self._matrix(X)
             table = Columns(X)
             target = self._target(y, table.rows) if self.__sklearn_tags__().target_tags.required else None
         except ValueError as error:
@@ -125,7 +131,7 @@ class TableEstimator(BaseEstimator):
         """Encode rows for the fitted model. A data frame's columns are matched by name."""
         if not hasattr(self, "model_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        if not is_frame(X):
+        if not _is_table(X):
             X = as_matrix(X)
             if X.shape[1] != self.n_features_in_:
                 raise SubcubeError(
