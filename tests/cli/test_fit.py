@@ -100,7 +100,7 @@ def test_classes(run, tmp_path, frame, kind, labels):
         ("a,y\n0,1\n1,2\n", ["--ignore", "Y"], "leaves out the target"),
         ("a,y\n0,1\n1,2\n", ["--ignore", "a"], "no input column"),
         ("a,y\n0,1\n1,2\n", ["--max-depth", "2"], "does not apply"),
-        ("a,y\n0,1\n1,2\n", ["--link", "cubic"], "link must be"),
+        ("a,y\n0,1\n1,2\n", ["--link", "cubic"], "`link` must be"),
         ("a,y\n0,1.5\n\n0,\n1,fast\n1,2\n", [], "Row 5 of column 'y' holds 'fast'"),
         ("a,y\n0,5%\n1,7%\n", [], "not a number"),
         ("a,y\n0,1\n1,-inf\n", [], "Row 3 of column 'y' is infinite"),

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from subcube.errors import SubcubeError
 from subcube.models.bits import as_bools
+from subcube.models.cells import native
 from subcube.models.encoding import Encoding
+from subcube.models.limits import MAX_LEVELS
 
 Rows = NDArray[np.bool_]
 Inputs = int | Sequence[str] | Mapping[str, Sequence[Any]]
 
 MAX_INPUTS = 100_000
-MAX_LEVELS = 1_000
 
 _YES_NO = (False, True)
 
@@ -25,7 +26,7 @@ def _plain_levels(name: str, levels: Any) -> tuple[Any, ...]:
         raise SubcubeError(f"The input {name!r} needs a list of 2 to {MAX_LEVELS:,} levels.")
     if isinstance(levels, set | frozenset):  # their order differs from one process to the next
         levels = sorted(levels, key=repr)
-    plain = tuple(level.item() if isinstance(level, np.generic) else level for level in levels)
+    plain = native(levels)
     if not all(isinstance(x, str | int) or (isinstance(x, float) and math.isfinite(x)) for x in plain):
         raise SubcubeError(f"The levels of {name!r} must be text, finite numbers or True/False.")
     if len(set(plain)) < len(plain):
@@ -91,7 +92,7 @@ class Domain:
             # Row j has every input at its level j, or at its last: together they show each level's bits.
             ladder = np.minimum(np.arange(self._counts.max())[:, None], self._counts - 1)
             self._patterns = self.encoding.encode(self._values(ladder)).to_rows()
-            self._owners = np.unique(self.encoding.factors, return_inverse=True)[1]
+            self._owners = self.encoding.factors
 
     def draw(self, count: int, rng: np.random.Generator) -> Rows:
         """Draw valid rows independently. A longer draw begins with the rows of a shorter one."""

@@ -14,25 +14,18 @@ from subcube.access.domain import Domain, Inputs, Rows
 from subcube.access.journal import Journal
 from subcube.errors import SubcubeError
 from subcube.files import PathLike
-from subcube.models.bits import BitMatrix
+from subcube.models.bits import BitMatrix, row_keys
 from subcube.models.dataset import Dataset
 from subcube.models.encoding import Encoding
+from subcube.options import seconds, whole_number
 
 log = logging.getLogger(__name__)
 
 Values = NDArray[np.float64]
 
 
-def whole_number(name: str, value: Any, least: int = 1) -> int:
-    """Check an option that counts something."""
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise SubcubeError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
-
-
 def _keys(rows: Rows) -> list[bytes]:
-    packed = np.ascontiguousarray(np.packbits(rows, axis=1))
-    return list(packed.view(f"V{packed.shape[1]}").ravel().tolist())
+    return row_keys(rows).tolist()
 
 
 def _median(answers: list[float]) -> float:
@@ -105,11 +98,9 @@ class Oracle:
     ) -> None:
         if not callable(function):
             raise SubcubeError("The black box must be a function that takes a batch of rows.")
-        for name, seconds in (("time_limit", time_limit), ("timeout", timeout)):
-            if seconds is not None and not (isinstance(seconds, int | float | np.number) and seconds > 0):
-                raise SubcubeError(f"`{name}` must be a positive number of seconds, not {seconds!r}.")
+        seconds("timeout", timeout)
         self.domain = inputs if isinstance(inputs, Domain) else Domain(inputs)
-        self.deadline = time.monotonic() + (np.inf if time_limit is None else float(time_limit))
+        self.deadline = time.monotonic() + seconds("time_limit", time_limit)
         self.repeats = whole_number("repeats", repeats)
         self.budget = whole_number("budget", budget, self.repeats)
         self._caller = Caller(
@@ -156,6 +147,11 @@ class Oracle:
         """How many new rows can be asked about: 0 once the budget, the time or the domain is used up."""
         affordable = max(0, self.budget - self._spent) // self.repeats
         return 0 if self.expired else min(affordable, self.domain.size - self.known)
+
+    def partway(self, share: float) -> float:
+        """Give the `time.monotonic` at which this positive share of the time that is left has passed."""
+        now = time.monotonic()
+        return now + share * (self.deadline - now)
 
     def ask(self, rows: ArrayLike) -> Values:
         """Give the value at each row of bits, paying only for rows not asked about before.

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from subcube.access.domain import Domain, Inputs
-from subcube.access.oracle import Oracle, whole_number
-from subcube.api.learn import learn_from
+from subcube.access.oracle import Oracle
+from subcube.api.checked_run import learn_from
 from subcube.api.under import Under
 from subcube.learners.base import Learner
 from subcube.learners.default import Adaptive
@@ -17,6 +17,7 @@ from subcube.lifting.learner import Lifted, leaves_pool
 from subcube.lifting.lookup import Lookup, denoises
 from subcube.models.base import Model
 from subcube.models.result import Result
+from subcube.options import whole_number
 from subcube.workers import Workers
 
 _HELD_SHARE = 10  # one query in so many measures the error

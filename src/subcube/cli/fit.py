@@ -77,7 +77,8 @@ def fit(path: str, target: str | None, kind: str, output: str | None, as_json: b
     It may also be a folder of Parquet files, which need not fit in memory.
     """
     from subcube.api.prepare import prepare
-    from subcube.api.table import fit_table, truth_table_verdict
+    from subcube.api.scoring import truth_table_verdict
+    from subcube.api.table import fit_table
     from subcube.io.outputs import refuse_to_replace
     from subcube.io.table import read_table
     from subcube.pursuit.settings import Settings

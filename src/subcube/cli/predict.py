@@ -33,7 +33,7 @@ def predict(
 
     Columns are matched by name, and every row is kept, in order.
     """
-    from subcube.api.table import predict_table, score_table
+    from subcube.api.predict import predict_table, score_table
     from subcube.io.frame import distinct
     from subcube.io.outputs import refuse_to_replace
     from subcube.io.table import read_table

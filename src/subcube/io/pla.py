@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from subcube.errors import SubcubeError
 from subcube.io.frame import Table, distinct
+from subcube.models.bits import row_keys
 from subcube.models.limits import MAX_COLUMNS, check_shape, within
 
 log = logging.getLogger(__name__)
@@ -154,8 +155,8 @@ def _listed(given: _Marks, sets: dict[str, Any]) -> tuple[NDArray[np.bool_], NDA
     points, rank = (given == ord("1"))[cube], np.cumsum(free, axis=1) - free
     for i in np.flatnonzero(free.any(axis=0)):
         points[:, i] |= free[cube, i] & ((offset >> rank[cube, i]) & 1).astype(bool)
-    packed = np.packbits(np.c_[points, np.zeros(len(points), bool)], axis=1)
-    _, first, row = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
+    keys = row_keys(np.c_[points, np.zeros(len(points), bool)])  # a file may have no input
+    _, first, row = np.unique(keys, return_index=True, return_inverse=True)
     member = {name: np.zeros((m, len(first)), bool) for name in "frd"}
     for name, marked in sets.items():
         point, output = np.nonzero(marked[cube])

@@ -1,6 +1,5 @@
 """The one interface of learners."""
 
-import time
 from abc import ABC, abstractmethod
 from typing import Protocol, runtime_checkable
 
@@ -46,16 +45,14 @@ class RowLearner(ABC):
 
     def learn(self, oracle: Oracle, *, seed: int, workers: Workers) -> Model:
         """Spend the budget on random rows, and fit them."""
-        sparing_time(oracle).ask(oracle.fresh(oracle.remaining, np.random.default_rng(seed)))
-        return self.fit(answered(oracle), seed=seed, workers=workers)
+        return self.fit(random_rows(oracle, seed), seed=seed, workers=workers)
 
 
 def sparing_time(oracle: Oracle) -> Oracle:
     """Give the same oracle with an earlier deadline, which leaves time to fit the last answers."""
     if oracle.deadline == np.inf:
         return oracle
-    now = time.monotonic()
-    return oracle.share(oracle.remaining, deadline=now + 0.8 * (oracle.deadline - now))
+    return oracle.share(oracle.remaining, deadline=oracle.partway(0.8))
 
 
 def answered(oracle: Oracle) -> Dataset:
@@ -69,6 +66,12 @@ def answered(oracle: Oracle) -> Dataset:
             else "The budget or the time limit allowed no query to fit. Raise it."
         )
     return data
+
+
+def random_rows(oracle: Oracle, seed: int) -> Dataset:
+    """Spend the budget on random rows, and give all that have a value."""
+    sparing_time(oracle).ask(oracle.fresh(oracle.remaining, np.random.default_rng(seed)))
+    return answered(oracle)
 
 
 def require_cube(oracle: Oracle, learner: object) -> None:

@@ -15,7 +15,7 @@ from subcube.access.oracle import Oracle
 from subcube.errors import SubcubeError
 from subcube.kernels.parity import Floats
 from subcube.learners.base import answered, require_cube, sparing_time
-from subcube.learners.hashing.code import Flags
+from subcube.learners.gf2 import Flags
 from subcube.learners.l2 import BiasedProducts, Coefficients, HeavyParities, L2Learner
 from subcube.learners.verdict import two_values
 from subcube.models.base import Model

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from subcube.access.oracle import Oracle, whole_number
+from subcube.access.oracle import Oracle
 from subcube.learners import verdict
 from subcube.learners.base import RowLearner, answered, sparing_time
 from subcube.learners.tree_growth import Edge, grow
 from subcube.models.dataset import Dataset
 from subcube.models.tree import Tree
+from subcube.options import whole_number
 from subcube.workers import Workers
 
 _FIRST_ROUND = 128

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from subcube.access.oracle import Oracle
-from subcube.learners.base import RowLearner, answered, sparing_time
+from subcube.learners.base import RowLearner, random_rows
 from subcube.learners.verdict import two_values
 from subcube.models.base import Model
 from subcube.models.bits import Term
@@ -71,7 +71,6 @@ class Pursuit(RowLearner):
         return fit_rows(data, Settings(seed=seed, **vars(self)), workers)
 
     def learn(self, oracle: Oracle, *, seed: int, workers: Workers) -> Model:
-        sparing_time(oracle).ask(oracle.fresh(oracle.remaining, np.random.default_rng(seed)))
         return fit_rows(
-            answered(oracle), Settings(seed=seed, deadline=oracle.deadline, **vars(self)), workers
+            random_rows(oracle, seed), Settings(seed=seed, deadline=oracle.deadline, **vars(self)), workers
         )

@@ -165,7 +165,7 @@ def grow(
                 deadline=deadline,
                 workers=workers,
             )
-            tree = fill(Splits(np.append(ranked.shortlist, LEAF)[found.splits.variables], inputs), data)
+            tree = fill(found.splits.renumbered(ranked.shortlist, inputs), data)
             shorter, price = _judge(tree, data)
             if shorter < length:
                 best, length = tree, shorter

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from subcube.kernels.parity import Floats, Ints, Words
-from subcube.models.bits import BitMatrix
+from subcube.models.bits import BitMatrix, row_keys
 from subcube.models.columns import Thresholds
 from subcube.models.encoding import Encoding
 from subcube.models.one_hot import one_hot_groups
@@ -95,8 +95,7 @@ def _distinct_sample(bits: BitMatrix) -> Flags:
     """Take rows from all over the table. Replicates are no further evidence."""
     words = bits.words if bits.rows <= _ROWS else bits.words[:, : -1 : -(-bits.rows // _ROWS)]
     rows = BitMatrix(words, min(bits.rows, 64 * words.shape[1])).to_rows()
-    packed = np.ascontiguousarray(np.packbits(rows, axis=1))
-    return rows[np.unique(packed.view(f"V{packed.shape[1]}"), return_index=True)[1]]
+    return rows[np.unique(row_keys(rows), return_index=True)[1]]
 
 
 Found = Iterator[tuple[float, int, list[list[int]]]]

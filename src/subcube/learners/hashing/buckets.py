@@ -18,7 +18,8 @@ from subcube.access.domain import Rows
 from subcube.access.oracle import Oracle
 from subcube.kernels.hadamard import walsh_hadamard
 from subcube.kernels.parity import Floats, correlate
-from subcube.learners.hashing.code import Flags, ShiftCode, binary, naming_bits, xor_product
+from subcube.learners.gf2 import Flags, binary, xor_product
+from subcube.learners.hashing.code import ShiftCode, naming_bits
 from subcube.models.bits import BitMatrix, Term
 
 _LOW_DEGREE = 5

@@ -10,26 +10,12 @@ from itertools import count
 from math import comb, log2
 
 import numpy as np
-from numpy.typing import NDArray
 
 from subcube.access.domain import Rows
 from subcube.kernels.parity import Ints
 from subcube.kernels.syndrome import decode_syndromes
+from subcube.learners.gf2 import Echelon, Flags, binary, long_binary, xor_product
 from subcube.models.bits import Term
-
-Flags = NDArray[np.bool_]
-
-
-def xor_product(left: Flags, right: Flags) -> Flags:
-    """Multiply two matrices over GF(2)."""
-    return ((left.astype(np.float32) @ right.astype(np.float32)).astype(np.int32) & 1).astype(bool)
-
-
-def binary(numbers: Ints, width: int) -> Flags:
-    """Write each number as a row of bits, the lowest first."""
-    return (numbers[:, None] >> np.arange(min(width, 62)).take(np.arange(width), mode="clip") & 1).astype(
-        bool
-    )
 
 
 def naming_bits(inputs: int, degree: int) -> float:
@@ -77,7 +63,7 @@ class ShiftCode:
         self.shifts: Rows = np.zeros((0, inputs), bool)
         self.lengths = [0]
         self._checks: list[int] = []  # each parity check, as the set of shifts whose sum it is
-        self._echelon: dict[int, tuple[int, int]] = {}
+        self._echelon = Echelon(inputs)
 
     @property
     def degree(self) -> int:
@@ -95,12 +81,14 @@ class ShiftCode:
             labels = self._powers[self._exponents * (2 * self.degree + 1) % (len(self._logs) - 1)]
             new = []
             for check in binary(labels, self.width).T:
-                rest, parts = self._reduce(int.from_bytes(np.packbits(check, bitorder="little"), "little"))
-                if rest:  # a check that depends on earlier ones is read from their bits, at no cost
-                    own = 1 << len(self._echelon)
-                    self._echelon[rest.bit_length()] = rest, parts ^ own
+                kept, vector = (
+                    len(self._echelon),
+                    int.from_bytes(np.packbits(check, bitorder="little"), "little"),
+                )
+                self._checks.append(self._echelon.add(vector, kept))
+                # A check that depends on earlier ones is read from their bits, at no cost.
+                if len(self._echelon) > kept:
                     new.append(check)
-                self._checks.append(own if rest else parts)
             self.shifts = np.vstack([self.shifts, *new])
             self.lengths.append(len(self.shifts))
 
@@ -114,7 +102,9 @@ class ShiftCode:
         length = self.lengths[degree]
         if length == self.inputs:
             return [tuple(np.flatnonzero(row).tolist()) for row in xor_product(signatures, self._inverse.T)]
-        checks = xor_product(signatures[:, :length], _matrix(self._checks[: degree * self.width], length).T)
+        checks = xor_product(
+            signatures[:, :length], long_binary(self._checks[: degree * self.width], length).T
+        )
         sums = checks.reshape(len(checks), degree, self.width) @ (1 << np.arange(self.width))
         found = np.empty((len(sums), degree + 1), np.int64)
         decode_syndromes(sums, self._exponents, self._powers, self._logs, found)
@@ -122,17 +112,4 @@ class ShiftCode:
 
     @cached_property
     def _inverse(self) -> Flags:
-        return _matrix([self._reduce(1 << i)[1] for i in range(self.inputs)], self.inputs)
-
-    def _reduce(self, vector: int) -> tuple[int, int]:
-        """Cancel leading bits with shifts; give what is left, and the set of shifts used."""
-        parts = 0
-        while pivot := self._echelon.get(vector.bit_length()):
-            vector, parts = vector ^ pivot[0], parts ^ pivot[1]
-        return vector, parts
-
-
-def _matrix(numbers: list[int], width: int) -> Flags:
-    size = width // 8 + 1
-    octets = np.frombuffer(b"".join(number.to_bytes(size, "little") for number in numbers), np.uint8)
-    return np.unpackbits(octets.reshape(-1, size), axis=1, count=width, bitorder="little").view(bool)
+        return long_binary([self._echelon.express(1 << i) or 0 for i in range(self.inputs)], self.inputs)

@@ -19,7 +19,8 @@ from scipy import linalg
 from subcube.access.oracle import Oracle
 from subcube.kernels.hadamard import walsh_hadamard
 from subcube.kernels.parity import Floats, Ints
-from subcube.learners.hashing.code import Flags, ShiftCode, binary, naming_bits, xor_product
+from subcube.learners.gf2 import Flags, binary, xor_product
+from subcube.learners.hashing.code import ShiftCode, naming_bits
 from subcube.learners.hashing.subset_sums import capacity, the_subset
 from subcube.learners.verdict import misses
 from subcube.models.bits import BitMatrix, Term

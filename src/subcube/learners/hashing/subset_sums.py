@@ -3,7 +3,7 @@
 import numpy as np
 
 from subcube.kernels.parity import Floats
-from subcube.learners.hashing.code import Flags, binary
+from subcube.learners.gf2 import Flags, binary
 
 _LARGEST_GROUP = 22
 _SAMPLE = 14
