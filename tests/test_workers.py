@@ -102,3 +102,9 @@ def test_a_timeout_needs_no_executor():
     np.testing.assert_array_equal(values, np.where(rows.all(axis=1), np.nan, rows[:, 0]))
     with pytest.raises(sc.SubcubeError, match="`timeout` must be a positive"):
         sc.learn(np.sum, 3, timeout=0)
+
+
+@pytest.mark.parametrize("n_jobs", [0, 1.5, "2"])
+def test_a_bad_number_of_threads_is_refused_even_where_a_small_job_needs_none(n_jobs):
+    with pytest.raises(sc.SubcubeError, match="n_jobs cannot be"):
+        sc.OptimalTreeRegressor(n_jobs=n_jobs).fit(cube(2), np.arange(4))

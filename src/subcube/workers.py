@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, TypeVar
 
 from subcube.errors import SubcubeError
@@ -60,8 +61,10 @@ class Workers:
     executor: Any = None
 
     def __post_init__(self) -> None:
-        if self.n_jobs == 0:
-            raise SubcubeError("n_jobs cannot be 0: give a number of threads, or None for every core.")
+        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
+            raise SubcubeError(
+                f"n_jobs cannot be {self.n_jobs!r}: give a number of threads, or None for every core."
+            )
         if self.executor is not None:
             job_for(self.executor)
 
