@@ -85,7 +85,9 @@ def by_value(rows: Rows, settings: Settings, workers: Workers) -> Contaminated |
     """Leave out targets far from the rest, and expect as dense a scatter of outliers among the rest."""
     low, middle, high = np.quantile(rows.target, [0.2, 0.5, 0.8])
     distance, above, below = rows.target - middle, 3 * high - 2 * low - middle, middle - 3 * low + 2 * high
-    if -below <= distance.min() and distance.max() <= above:
+    # A confident classifier's rare other answers lie far from the rest, but no probability is a gross error.
+    probabilities = rows.target.min() >= 0 and 0.5 < rows.target.max() <= 1
+    if probabilities or (-below <= distance.min() and distance.max() <= above):
         return None
     settings = replace(settings, scan_degree=2 if rows.inputs <= 2000 else 1)
     ranked = Squared(replace(rows, target=_percentiles(rows.target)))

@@ -187,7 +187,10 @@ class Smoother:
     def _latent(self, mean: Floats) -> Floats:
         if self.labels:  # sigmoid(1.7 x) is within 0.01 of the normal distribution function
             return 1.7 * mean / np.sqrt(np.median(self.variance))
-        return self.centre + self.unit * mean
+        latent = self.centre + self.unit * mean
+        if self.link.name == "logit":  # the mean of a sigmoid over an uncertain argument is a flatter sigmoid
+            latent /= np.sqrt(1 + np.pi * self.deviation**2 / 8)
+        return latent
 
     def latent(self, flags: NDArray[np.bool_]) -> Floats:
         """Predict latent values."""
