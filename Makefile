@@ -8,7 +8,7 @@ demo: $(VENV)/.core
 	$(BIN)/subcube fit examples/gcc_sizes.csv --target bytes
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist loadgroup
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
