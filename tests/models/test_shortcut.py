@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -43,9 +44,18 @@ def test_frames_and_arrays_give_the_bits_of_the_columns(kinds, rows):
     encoding, table = drawn(kinds, rows, rows)
     shortcut, wanted = Shortcut(encoding.columns), encoding.encode(table).words
     shuffled = {"extra": np.arange(rows)} | dict(reversed(table.items()))
-    for frame in (pd.DataFrame(table), pl.DataFrame(table), pd.DataFrame(shuffled), pl.DataFrame(shuffled)):
-        assert np.array_equal(shortcut.of_frame(frame).words, wanted)
+    for frame in (pd.DataFrame, pl.DataFrame, pa.table):
+        assert np.array_equal(shortcut.of_frame(frame(table)).words, wanted)
+        assert np.array_equal(shortcut.of_frame(frame(shuffled)).words, wanted)
     assert np.array_equal(shortcut.of_array(pd.DataFrame(table).to_numpy()).words, wanted)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_longer_frame_of_numbers_is_one_array(frame):
+    encoding, table = drawn(NUMERIC[1:], 1000, 0)
+    assert np.array_equal(
+        Shortcut(encoding.columns).of_frame(frame(table)).words, encoding.encode(table).words
+    )
 
 
 def test_a_long_array_is_encoded_in_slabs():

@@ -158,7 +158,8 @@ def finite(name: str, numbers: NDArray[Any]) -> NDArray[Any]:
 
 def is_frame(X: Any) -> bool:
     """Tell a data frame from an array or a list, without importing anything."""
-    return hasattr(X, "columns") or hasattr(X, "collect_schema")
+    # The class is asked first, since Arrow builds every column to answer.
+    return hasattr(type(X), "columns") or hasattr(X, "columns") or hasattr(X, "collect_schema")
 
 
 def as_matrix(X: Any) -> NDArray[Any]:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -177,10 +176,6 @@ class Encoding(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
                     return bits
         elif bits := self._shortcut.of_frame(X):
             return bits
-        elif self.plain and hasattr(X, "to_numpy") and len(X) < 4096 and tuple(X.columns) == self.names:
-            # For a few rows, taking a frame apart column by column would cost far more than the rest.
-            with suppress(SubcubeError, TypeError):
-                return BitMatrix.from_rows(X.to_numpy())
         return self._encode(Columns(X))
 
     def _encode(self, table: Columns) -> BitMatrix:

@@ -17,7 +17,8 @@ from subcube.models.bits import BitMatrix
 from subcube.models.cells import key
 from subcube.models.columns import Column, Levels, Switch, Thresholds, Unused
 
-FEW_ROWS = 128
+FEW_ROWS = 384
+_SHORT_FRAME = 2048  # rows, up to which a frame of numbers is worth turning into one array
 _SLAB = 2**17  # cells converted to floats at once
 
 _Plan = tuple[Sequence[float], float, Callable[[Any], Any]]
@@ -58,10 +59,12 @@ class Shortcut:
         return self._of_matrix(X, self._places) if X.shape[1] == self._width else None
 
     def of_frame(self, X: Any) -> BitMatrix | None:
-        """Encode a few rows of a pandas or Polars frame."""
-        if not hasattr(X, "to_numpy") or not 0 < len(X) <= FEW_ROWS:
+        """Encode a short frame of pandas, Polars or Arrow."""
+        arrow = hasattr(type(X), "to_pydict")
+        most = _SHORT_FRAME if self._numeric and not arrow else FEW_ROWS
+        if not (arrow or hasattr(X, "to_numpy")) or not 0 < len(X) <= most:
             return None
-        names = X.columns
+        names = X.column_names if arrow else X.columns
         names = names.tolist() if hasattr(names, "tolist") else names
         if names == self._names:
             places = np.arange(len(names))
@@ -72,11 +75,12 @@ class Shortcut:
             places = self._places
         else:
             return None
-        # Polars would cast a mixed frame to text.
+        if arrow:
+            return self._of_rows(list(zip(*(cells.to_pylist() for cells in X.columns), strict=True)), places)
+        if hasattr(type(X), "rows") and len(X) <= FEW_ROWS:  # Polars would cast a mixed frame to text
+            return self._of_rows(X.rows(), places)
         return (
-            self._of_rows(X.rows(), places)
-            if hasattr(type(X), "rows")
-            else self._of_matrix(X.to_numpy(), places)
+            self._of_matrix(X.to_numpy(), places) if len(X) <= FEW_ROWS or len(names) <= self._width else None
         )
 
     def _of_matrix(self, X: NDArray[Any], places: NDArray[np.intp]) -> BitMatrix | None:
