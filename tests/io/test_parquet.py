@@ -10,7 +10,8 @@ import subcube as sc
 from subcube.io import parquet
 from subcube.io.packed import Packed, Stored
 from subcube.io.table import read_table
-from subcube.models.cells import as_cells, as_text
+from subcube.models.cells import as_text
+from subcube.models.frames import as_cells
 
 
 def spelled(cells):

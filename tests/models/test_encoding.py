@@ -14,8 +14,8 @@ import subcube as sc
 from subcube import SubcubeError
 from subcube.models.binarize import binarize
 from subcube.models.bits import BitMatrix
-from subcube.models.cells import Columns
 from subcube.models.encoding import Encoding
+from subcube.models.frames import Columns
 from subcube.models.split import held_out, replicates
 from subcube.models.thresholds import learn_thresholds
 from subcube.workers import Workers

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 import subcube as sc
 from subcube.models.bits import BitMatrix
-from subcube.models.cells import Columns
 from subcube.models.classifier import PolynomialClassifier
 from subcube.models.columns import Levels, Switch, Thresholds, Unused
 from subcube.models.encoding import Encoding
+from subcube.models.frames import Columns
 from subcube.models.link import Link
 from subcube.models.shortcut import Shortcut
 

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from subcube.errors import SubcubeError
 from subcube.models.bits import BitMatrix, pack
-from subcube.models.cells import is_frame, spell
+from subcube.models.cells import spell
 from subcube.models.columns import Thresholds
 from subcube.models.encoding import Encoding
+from subcube.models.frames import is_frame
 
 Levels = NDArray[np.int64]
 

@@ -19,9 +19,9 @@ from subcube.decomposition.uniformity import p_value
 from subcube.errors import SubcubeError
 from subcube.models.binarize import binarize
 from subcube.models.bits import BitMatrix
-from subcube.models.cells import Columns, is_frame
 from subcube.models.distribution import TreeDistribution
 from subcube.models.encoding import Encoding
+from subcube.models.frames import Columns, is_frame
 from subcube.models.limits import MAX_BITS, within
 from subcube.models.result import Status
 from subcube.models.splits import MAX_DEPTH, Splits

@@ -15,8 +15,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from subcube.errors import SubcubeError
 from subcube.models.binarize import binarize
 from subcube.models.bits import BitMatrix
-from subcube.models.cells import BadCell, Columns, as_cells, as_matrix, as_numbers, finite, is_frame, native
+from subcube.models.cells import BadCell, as_numbers, finite, native
 from subcube.models.dataset import Dataset
+from subcube.models.frames import Columns, as_cells, as_matrix, is_frame
 from subcube.models.rules import MAX_SEARCHED
 from subcube.options import whole_number
 from subcube.workers import Workers

@@ -9,7 +9,8 @@ import numpy as np
 from subcube.errors import SubcubeError
 from subcube.io.frame import Table, distinct
 from subcube.io.source import ZIP_ERRORS, open_zip
-from subcube.models.cells import THREADED_ROWS, Cells, Columns, as_cells, listing
+from subcube.models.cells import Cells, listing
+from subcube.models.frames import THREADED_ROWS, Columns, as_cells
 from subcube.models.limits import check_shape
 from subcube.workers import ALL_CORES, SERIAL
 

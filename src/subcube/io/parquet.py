@@ -19,7 +19,8 @@ from subcube.files import PathLike
 from subcube.io.arrays import columns_of
 from subcube.io.frame import Table, distinct
 from subcube.io.packed import Packed, Stored
-from subcube.models.cells import Cells, Columns, Text, bare, listing
+from subcube.models.cells import Cells, Text, bare, listing
+from subcube.models.frames import Columns
 from subcube.models.limits import check_shape
 from subcube.workers import Workers
 

@@ -13,7 +13,7 @@ from subcube.io.frame import Table
 from subcube.io.parquet import is_parquet, read_in_pieces, read_parquet
 from subcube.io.pla import is_pla, read_pla
 from subcube.io.source import as_utf8, read_bytes
-from subcube.models.cells import as_cells
+from subcube.models.frames import as_cells
 from subcube.workers import ALL_CORES, Workers
 
 

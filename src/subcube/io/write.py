@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from subcube.models.cells import Text, as_cells, as_text
+from subcube.models.cells import Text, as_text
+from subcube.models.frames import as_cells
 from subcube.text import CONTROLS
 
 _FORMULA = re.compile(r"\s*[-=+@\uff0d\uff1d\uff0b\uff20]|[\t\r]")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from subcube.errors import SubcubeError
 from subcube.kernels.parity import Words
 from subcube.models.bits import BitMatrix
-from subcube.models.cells import THREADED_ROWS, Cells, Columns, Text, as_matrix, as_text, bare, is_frame
+from subcube.models.cells import Cells, Text, as_text, bare
 from subcube.models.columns import (
     Column,
     Mutations,
@@ -24,6 +24,7 @@ from subcube.models.columns import (
     letters_at,
 )
 from subcube.models.encoding import Encoding
+from subcube.models.frames import THREADED_ROWS, Columns, as_matrix, is_frame
 from subcube.models.limits import MAX_BITS, MAX_INPUTS, check_shape, within
 from subcube.models.one_hot import one_hot_groups
 from subcube.models.recognise import (

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from subcube.errors import SubcubeError
 from subcube.models.bits import BitMatrix, as_bools
-from subcube.models.cells import Columns, Value, as_matrix, find, is_frame, native
+from subcube.models.cells import Value, find, native
 from subcube.models.columns import Column, Levels, Part, Positions, Switch, Thresholds, Unused, spans
+from subcube.models.frames import Columns, as_matrix, is_frame
 from subcube.models.limits import MAX_INPUTS, within
 from subcube.models.shortcut import FEW_ROWS, Shortcut
 
