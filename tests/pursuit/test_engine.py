@@ -251,3 +251,13 @@ def test_what_is_exact_on_a_sample_is_checked_on_every_row(monkeypatch):
     X[:, 5] = np.arange(len(X)) % 10_000 == 9_999
     y = X[:, 0] + 5.0 * X[:, 5]
     assert np.allclose(fit(X, y).predict(X), y)
+
+
+@pytest.mark.parametrize("curve", [np.exp, lambda z: 1 / (1 + np.exp(4 - 3 * z))])
+@pytest.mark.parametrize(("rows", "inputs"), [(110, 60), (400, 20)])
+def test_a_long_tail_is_not_taken_for_outliers(curve, rows, inputs, rng):
+    shares = []
+    for seed in range(8):
+        X = coins(rows, inputs, seed)
+        shares.append(fit(X, curve(X[:, :3].sum(axis=1) - 1.5 + rng.normal(size=rows))).outlier_share_)
+    assert max(shares) < 0.02

@@ -135,7 +135,11 @@ def by_residual(plain: WorkingSet, start: Terms, most: int) -> WorkingSet | None
     loss.chances = 1.0 * close
     robust.adopt(*fitted).grow(most)
     wrong, left = loss.chances < 0.5, loss.error(robust.latent)
-    if not 0 < wrong.mean() < 0.3 or left > _CLEANER * error or left >= 0.1 * rows.target[~wrong].var():
+    if not 0 < wrong.mean() < 0.3 or left >= _CLEANER * min(error, rows.target[~wrong].var()):
+        return None
+    # A long tail passes all that too, but has no gap between the rows that fit and those that do not.
+    sizes = (rows.target - robust.latent) ** 2 / max(left, (10 * loss.least) ** 2)
+    if np.count_nonzero((sizes > 3.5**2) & (sizes < 20**2)) > 0.25 * wrong.sum() + len(rows) / 1000:
         return None
     clustered = _clustered(rows, np.flatnonzero(wrong), np.array([wrong.sum()]))[0] > 1
     return None if clustered or _foreseeable(rows, wrong, plain.settings, plain.workers) else robust
