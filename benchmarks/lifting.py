@@ -161,7 +161,7 @@ def _measured(X: Any, y: Any, budget: int, seed: int) -> tuple[Any, Any, int]:
     return model, np.setdiff1d(np.arange(len(X)), list(asked - {None})), len(refused)
 
 
-def software(seeds: Any = SEEDS[:5]) -> None:
+def software(seeds: Any = SEEDS[5:]) -> None:
     """Configurable systems as black boxes. Each method is scored on what it did not measure."""
     ratios: dict[int, list[float]] = {50: [], 200: []}
     published = []
@@ -281,6 +281,7 @@ def overhead() -> None:
         ("learn, KushilevitzMansour on C", tasks.parity_per_leaf(100), learners.KushilevitzMansour(), 20_000),
         ("LiftedClassifier, L1Regression(1) on A", tasks.skew(100), learners.L1Regression(1), None),
         ("LiftedClassifier, LowDegree(2) on B", tasks.rule_per_leaf(100), learners.LowDegree(2), None),
+        ("The same, LowDegree(1) on biased inputs", tasks.biased_bits(100), learners.LowDegree(1), None),
     ]
 
     def run(function: Any, distribution: Any, learner: Any, budget: int | None) -> list[Any]:

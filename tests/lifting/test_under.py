@@ -173,6 +173,16 @@ def test_a_row_that_is_listed_often_is_asked_early(rng):
     assert rows[7].tobytes() in keys(function.rows)
 
 
+def test_small_values_are_predicted_where_answers_span_orders_of_magnitude(rng):
+    rows = rng.random((1000, 10)) < 0.5
+
+    def run_time(X):
+        return np.exp(X[:, :5] @ [2, 1.5, 1, 1, 0.5] + 0.05 * np.sin(X @ np.arange(10) * 7.0))
+
+    model = sc.learn(run_time, 10, 50, under=rows).model
+    assert np.mean(np.abs(model.predict(rows) / run_time(rows) - 1)) < 0.1
+
+
 def test_an_exact_function_stops_early(rng):
     result = sc.learn(
         lambda X: 2.0 * X[:, 0] + X[:, 3] * X[:, 4], 30, 150, under=rng.random((2000, 30)) < 0.7

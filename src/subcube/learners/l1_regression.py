@@ -109,7 +109,7 @@ class L1Regression(RowLearner):
             return np.where(np.abs(fitted) > 1e-9 * unit, fitted, 0.0)
 
         def cut(fitted: Floats, target: Floats) -> tuple[float, Floats]:
-            fitted[0] -= best_threshold(design @ fitted, (target + 1) / 2)
+            fitted[0] -= best_threshold(design @ fitted, target > 0)
             return weights @ ((design @ fitted > 0) != (target > 0)) + np.count_nonzero(fitted), fitted
 
         def score(target: Floats, labels: bool) -> Terms:

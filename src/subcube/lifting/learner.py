@@ -98,7 +98,14 @@ class Lifted:
 
     def fit(self, data: Dataset, seed: int, workers: Workers, deadline: float) -> Tree:
         """Fit answers to rows of the pool."""
-        return fit_lifted(data, self.learner, self.sketch, seed, workers, deadline)
+        learner = self.learner
+        if (
+            isinstance(learner, Adaptive)
+            and data.bits.rows <= _DESIGNED
+            and data.bits.inputs <= design.MAX_INPUTS
+        ):
+            learner = Pursuit(link=design.link_for(data.bits.to_rows(), data.target, seed))
+        return fit_lifted(data, learner, self.sketch, seed, workers, deadline)
 
     def _compared(
         self,
