@@ -91,7 +91,7 @@ def _transform(source: Floats, out: Floats) -> None:
     size = len(out)
     for end in range(64, size + 1, 64):
         _first(source, out, end - 64, _LANES)
-        stride = np.int64(64)  # typed, or `_merge` is compiled twice
+        stride: Any = np.int64(64)  # typed, or `_merge` is compiled twice
         while stride < size:
             span = min(8 * stride, size)
             if end & (span - 1):

@@ -88,7 +88,7 @@ class Surrogate:
             yield slice(first, first + step), _product(right[first : first + step], exponents)
 
     def _exponents(self, rows: Rows) -> Floats:
-        return np.vstack([self.rates[:, None] * (2.0 * rows.T - 1), -(rows @ self.rates)])
+        return np.vstack([self.rates[:, None] * (2.0 * rows.T - 1), -self.rates @ rows.T])
 
     def _products(self, left: Rows, right: Rows) -> tuple[Floats, Floats]:
         smooth = self.correlation(left, right)
