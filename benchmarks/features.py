@@ -5,12 +5,12 @@ The data are drawn here and used nowhere else. Memory is read from /proc, so thi
 
 import ctypes
 import os
-import pickle
 import re
 import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -23,12 +23,13 @@ from lightgbm import Booster, LGBMClassifier, LGBMRegressor
 from sklearn.mixture import GaussianMixture
 
 import subcube as sc
-from benchmarks.common import print_table
+from benchmarks.common import nmse, print_table
 
 Job = Callable[[], Any]
 
 SIZES = {"small": (200, 12), "usual": (2_000, 40), "10x rows": (20_000, 40), "10x inputs": (2_000, 400)}
 LEARNERS = [name for name in sc.learners.__all__ if not name.endswith("Learner")]
+SLOW = {"learn, L1Regression, 10x rows"}  # its linear programmes take longer than all the rest together
 clock = time.perf_counter
 
 
@@ -70,12 +71,15 @@ def _megabytes(status: str, field: str = "VmHWM") -> int:
     return int(re.findall(rf"{field}:\s*(\d+)", status)[-1]) >> 10
 
 
-def measured(job: Job) -> tuple[float, int]:
-    """Give a job's seconds, and the most that it adds to this process's resident megabytes."""
+def measured(job: Job) -> tuple[float, int, Any]:
+    """Give a job's seconds, the most that it adds to this process's resident megabytes, and its result."""
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
-    before = _megabytes((status := Path("/proc/self/status")).read_text(), "VmRSS")
-    return seconds(job), _megabytes(status.read_text()) - before
+    before, last = (
+        _megabytes((status := Path("/proc/self/status")).read_text(), "VmRSS"),
+        deque[Any](maxlen=1),
+    )
+    return seconds(lambda: last.append(job())), _megabytes(status.read_text()) - before, last[0]
 
 
 def _frame(X: Any) -> dict[str, Any]:
@@ -122,7 +126,7 @@ def predict(many: int = 10**6) -> None:
                 fitted = make().fit(train, target)
                 fitted.predict(row)
                 model, estimator = (seconds(partial(p.predict, row), 0.02) for p in (fitted.model_, fitted))
-                long, peak = measured(partial(fitted.predict, rows))
+                long, peak, _ = measured(partial(fitted.predict, rows))
                 one = [1e6 * model, booster / model, 1e6 * estimator, wrapper / estimator]
                 yield [form, kind, fitted.model_.size, *one, long, slow / long, peak]
 
@@ -130,34 +134,27 @@ def predict(many: int = 10**6) -> None:
     print_table("Prediction, 30 columns", [*header, f"{many:,} rows, s", "Speed-up", "Peak MB"], results())
 
 
-def _jobs(rows: int, inputs: int, folder: Path) -> Iterator[tuple[str, Job, str, Job]]:
-    """Yield each feature's name and job, then its peer's."""
+def _jobs(rows: int, inputs: int, folder: Path) -> Iterator[tuple[Any, ...]]:
+    """Yield each feature's name and job, then its peer's, then what a fit should predict."""
     from pystreed import STreeDClassifier, STreeDRegressor
 
     X, y, classes = table(rows, inputs)
-    numbers, rng = X.astype(np.float32), np.random.default_rng(0)
+    numbers, rng, depth = X.astype(np.float32), np.random.default_rng(0), 3 if inputs < 100 else 2
     regressor, classifier = LGBMRegressor(verbose=-1), LGBMClassifier(verbose=-1)
-    mixture, depth = (
-        GaussianMixture(8, covariance_type="diag", reg_covar=0.01, random_state=0),
-        2 + (inputs < 99),
-    )
+    mixture = GaussianMixture(8, covariance_type="diag", reg_covar=0.01, random_state=0)
     fourier, density = sc.FourierRegressor(), sc.TreeDensity()
-    for ours, target, peer in (
-        (fourier, y, regressor),
-        (sc.FourierClassifier(), classes, classifier),
-        (sc.OptimalTreeRegressor(depth), y, STreeDRegressor(max_depth=depth, cost_complexity=0)),
-        (sc.OptimalTreeClassifier(depth), classes, STreeDClassifier(max_depth=depth, cost_complexity=0)),
-        (sc.LiftedRegressor(), y, regressor),
-        (sc.LiftedClassifier(), classes, classifier),
-        (density, None, mixture),
+    measure, sort = (y, truth), (classes, lambda X: truth(X) > 11)
+    for ours, (target, wanted), peer in (
+        (fourier, measure, regressor),
+        (sc.FourierClassifier(), sort, classifier),
+        (sc.OptimalTreeRegressor(depth), measure, STreeDRegressor(max_depth=depth, cost_complexity=0)),
+        (sc.OptimalTreeClassifier(depth), sort, STreeDClassifier(max_depth=depth, cost_complexity=0)),
+        (sc.LiftedRegressor(), measure, regressor),
+        (sc.LiftedClassifier(), sort, classifier),
+        (density, (None, None), mixture),
     ):
-        given = X.astype(np.int32) if "STreeD" in type(peer).__name__ else numbers
-        yield (
-            type(ours).__name__,
-            partial(ours.fit, X, target),
-            type(peer).__name__,
-            partial(peer.fit, given, target),
-        )
+        theirs = partial(peer.fit, X.astype(np.int32) if "STreeD" in type(peer).__name__ else numbers, target)
+        yield type(ours).__name__, partial(ours.fit, X, target), type(peer).__name__, theirs, wanted
 
     def surrogate(function: Any) -> Any:
         asked = rng.random((rows, inputs)) < 0.5
@@ -166,9 +163,15 @@ def _jobs(rows: int, inputs: int, folder: Path) -> Iterator[tuple[str, Job, str,
     for name in LEARNERS:
         function = truth if name in ("Adaptive", "Pursuit", "KushilevitzMansour", "LowDegree") else label
         ours = partial(sc.learn, function, inputs, rows, getattr(sc.learners, name)())
-        yield f"learn, {name}", ours, "LightGBM on random queries", partial(surrogate, function)
-    lifted = partial(sc.learn, truth, inputs, rows // 2, under=X)
-    yield "learn, under rows", lifted, "LightGBM on those rows", partial(regressor.fit, numbers, y)
+        yield f"learn, {name}", ours, "LightGBM, random queries", partial(surrogate, function), function
+    lifted, known = partial(sc.learn, truth, inputs, rows, under=X), truth(X)
+    yield (
+        "learn, under rows",
+        lifted,
+        "LightGBM",
+        lambda: LGBMRegressor(verbose=-1).fit(numbers, known),
+        truth,
+    )
 
     def shapley() -> Any:
         return surrogate(truth).predict(np.ones((1, inputs)), pred_contrib=True)
@@ -176,34 +179,34 @@ def _jobs(rows: int, inputs: int, folder: Path) -> Iterator[tuple[str, Job, str,
     def search() -> Any:
         return booster.predict(rng.random((10_000, inputs)) < 0.5).argmax()
 
-    model, booster = fourier.model_, regressor.booster_
-    ours_file, their_file = folder / "model.json", folder / "model.txt"
+    model, booster, json, text = fourier.model_, regressor.booster_, folder / "a.json", folder / "b.txt"
     tree_shap = partial(booster.predict, numbers[:100], pred_contrib=True)
-    yield "explain", partial(sc.explain, truth, inputs, rows), "the same, then TreeSHAP", shapley
-    yield "decompose", partial(sc.decompose, X), "GaussianMixture", partial(mixture.fit, numbers)
-    yield "sample", partial(density.sample, 10 * rows), "GaussianMixture", partial(mixture.sample, 10 * rows)
-    yield (
-        "score_samples",
-        partial(density.score_samples, X),
-        "GaussianMixture",
-        partial(mixture.score_samples, numbers),
-    )
-    yield "interactions", partial(sc.interactions, model, max_order=2), "TreeSHAP, 100 rows", tree_shap
-    yield "optimize", partial(sc.optimize, model), "LightGBM, best of 10,000 rows", search
-    yield (
-        "write_report",
-        partial(sc.write_report, model),
-        "LightGBM's importance plot",
-        partial(_plot, booster, folder),
-    )
-    yield "save", partial(model.save, ours_file), "Booster", partial(booster.save_model, their_file)
-    yield "load", partial(sc.load, ours_file), "Booster", partial(Booster, model_file=their_file)
-    yield (
-        "pickle",
-        lambda: pickle.loads(pickle.dumps(fourier)),
-        "LGBMRegressor",
-        lambda: pickle.loads(pickle.dumps(regressor)),
-    )
+    for job in (
+        ("explain", lambda: sc.explain(truth, inputs, rows), "LightGBM, then TreeSHAP", shapley),
+        ("decompose", lambda: sc.decompose(X), "GaussianMixture", lambda: mixture.fit(numbers)),
+        ("sample", lambda: density.sample(10 * rows), "GaussianMixture", lambda: mixture.sample(10 * rows)),
+        ("score", lambda: density.score(X), "GaussianMixture", lambda: mixture.score(numbers)),
+        ("interactions", lambda: sc.interactions(model, max_order=2), "TreeSHAP, 100 rows", tree_shap),
+        ("optimize", lambda: sc.optimize(model), "LightGBM, best of 10,000 rows", search),
+        (
+            "write_report",
+            lambda: sc.write_report(model),
+            "One importance plot",
+            lambda: _plot(booster, folder),
+        ),
+        ("save", lambda: model.save(json), "Booster", lambda: booster.save_model(text)),
+        ("load", lambda: sc.load(json), "Booster", lambda: Booster(model_file=text)),
+    ):
+        yield *job, None
+
+
+def _error(fitted: Any, wanted: Any, inputs: int) -> Any:
+    """Give the share wrong on new rows, or for numbers the unexplained variance."""
+    if wanted is None:
+        return ""
+    X = table(5_000, inputs)[0]
+    predicted, right = getattr(fitted, "model", fitted).predict(X.astype(np.int32)), wanted(X)
+    return nmse(predicted, right) if wanted is truth else float(np.mean((predicted > 0) != (right > 0)))
 
 
 def _plot(booster: Any, folder: Path) -> None:
@@ -213,22 +216,26 @@ def _plot(booster: Any, folder: Path) -> None:
     plot_importance(booster, Figure().subplots(), max_num_features=20).figure.savefig(folder / "plot.svg")
 
 
-def library(sizes: Any = tuple(SIZES), only: str = "") -> None:
+def library(sizes: Any = tuple(SIZES)) -> None:
     """Time the functions and estimators, once their code is loaded."""
 
-    def results() -> Iterator[list[Any]]:
-        with tempfile.TemporaryDirectory() as folder:
-            for size in sizes:
-                for name, ours, peer, theirs in _jobs(*SIZES[size], Path(folder)):
-                    if not re.search(only, name):
-                        continue
-                    if size == sizes[0]:
-                        ours(), theirs()
-                    (took, peak), (baseline, their_peak) = measured(ours), measured(theirs)
-                    yield [name, size, took, peak, peer, baseline, their_peak, baseline / took]
+    def row(size: str, name: str, ours: Job, peer: str, theirs: Job, wanted: Any) -> list[Any]:
+        if f"{name}, {size}" in SLOW:
+            return [name, size, "not run", *[""] * 7]
+        if size == sizes[0]:
+            ours(), theirs()
+        try:
+            mine, other = (
+                [*m[:2], _error(m[2], wanted, SIZES[size][1])] for m in map(measured, (ours, theirs))
+            )
+        except sc.SubcubeError:
+            return [name, size, "past a limit", *[""] * 7]
+        return [name, size, *mine, peer, *other, other[0] / mine[0]]
 
-    header = ["Feature", "Size", "Seconds", "Peak MB", "Peer", "Seconds", "Peak MB", "Speed-up"]
-    print_table("Functions and estimators", header, results())
+    each = ["Seconds", "Peak MB", "Error"]
+    with tempfile.TemporaryDirectory() as folder:
+        rows = (row(size, *job) for size in sizes for job in _jobs(*SIZES[size], Path(folder)))
+        print_table("Functions and estimators", ["Feature", "Size", *each, "Peer", *each, "Speed-up"], rows)
 
 
 _PEAK = "import atexit, sys; atexit.register(lambda: sys.stderr.write(open('/proc/self/status').read()))\n"
