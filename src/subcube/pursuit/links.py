@@ -80,12 +80,11 @@ def smooth(rows: Rows, inputs: Ints, settings: Settings) -> Smoothed | None:
         return missed
 
     def standing(smoother: Smoother) -> float:
-        # Few rows seldom test extrapolation, where a bounded link is the safer one.
-        unbounded = smoother.link.name in ("none", "log")
         missed = residuals(smoother)
-        return np.sqrt(miss(missed, counts) * np.average(missed**2, weights=counts)) * (
-            1 + 12 / (len(target) + 100) * unbounded
-        )
+        error = np.sqrt(miss(missed, counts) * np.average(missed**2, weights=counts))
+        # Rows left out seldom test the extremes, where a polynomial without a link overshoots.
+        handicap = 12 / (len(target) + 100) + 0.1 * any(link.name == "log" for link in links)
+        return error * (1 + handicap * (smoother.link == IDENTITY))
 
     curve = IDENTITY
     for count, steps in schedule(len(target)):

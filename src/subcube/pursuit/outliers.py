@@ -101,6 +101,8 @@ def by_value(rows: Rows, settings: Settings, workers: Workers) -> Contaminated |
     marked = (high_rows & (over > least)) | (low_rows & (under > least))
     if not marked.any() or np.ptp(rows.target[~marked]) == 0 or _foreseeable(rows, marked, settings, workers):
         return None
+    if marked.sum() > 2 * np.count_nonzero(distance[~marked]):  # they are all that varies
+        return None
     gross = marked.copy()
     density = gross.mean() / np.median(np.abs(distance[gross])) / 2
     for side, foreseen in ((distance, ranks), (-distance, 1 - ranks)):

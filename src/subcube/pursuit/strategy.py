@@ -35,7 +35,7 @@ _ORPHANS = 0.3  # the share of a fit in terms without parents, above which hered
 def _is_plainly_sparse(sparse: WorkingSet) -> bool:
     """Tell whether a few terms stand far above the rest. A dense function has no such gap."""
     size, doubtful = len(sparse.terms), np.count_nonzero(~sparse.sure())
-    return bool(2 < size <= len(sparse.rows) / 30 and doubtful <= size // 8)
+    return bool(len(sparse.rows) >= 600 and 2 < size <= len(sparse.rows) / 30 and doubtful <= size // 8)
 
 
 def _has_rare_peaks(rows: Rows) -> bool:
@@ -126,7 +126,7 @@ class Strategy:
         def wins(rival: WorkingSet) -> bool:
             # Each is flattered by its choices (terms, or rates), and "no term" takes more to overrule.
             doubtful = np.count_nonzero(~rival.sure())
-            handicap = 4 * doubtful - smoothed.smoother.ascent.freedom / 2 - 9 * (len(rival.terms) == 1)
+            handicap = 4 * doubtful - smoothed.smoother.ascent.freedom / 4 - 9 * (len(rival.terms) == 1)
             return bool(rival.outlook() * np.exp(handicap / len(rows)) <= smoothed.outlook)
 
         best = sparse if wins(sparse) else None
