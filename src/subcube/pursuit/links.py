@@ -33,6 +33,7 @@ def candidates(target: Floats, wanted: str, margin: float = 1e-4) -> list[Link]:
     # An extreme that stands alone is no asymptote: leave as much room again beyond it.
     inner = np.quantile(target, [0.03, 0.97])
     below, above = np.maximum(margin * (high - low), [inner[0] - low, high - inner[1]]).tolist()
+    below = min(below, low) if low > 0 else below  # what is always positive is never predicted negative
     probability = low > 0 and high < 1 and high - low > 0.2
     options = {
         "none": IDENTITY,

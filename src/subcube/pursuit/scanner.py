@@ -14,7 +14,7 @@ from subcube.kernels.halves import MAX_CANDIDATES, Halves
 from subcube.kernels.parity import Floats, Ints
 from subcube.pursuit.rows import Rows, packed_signs
 from subcube.pursuit.settings import Settings
-from subcube.pursuit.terms import NO_TERMS, Terms, stack, top
+from subcube.pursuit.terms import NO_TERMS, Terms, from_masks, stack, top
 from subcube.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ class Scanner:
         degree = np.bitwise_count(masks)
         counts = np.array([np.log(comb(n, d)) if d <= self.highest else np.inf for d in range(n + 1)])
         masks = masks[top(squares[masks] / (2 * typical) - counts[degree], keep)]
-        yield stack(NO_TERMS, np.where(masks[:, None] >> np.arange(n) & 1, np.arange(n), -1))
+        yield from_masks(masks, n)
 
     def _scan(self, gradient: Floats, loss: float, keep: int) -> Iterator[Terms]:
         order = np.argsort(-np.abs(gradient))
