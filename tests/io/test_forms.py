@@ -96,7 +96,7 @@ messes = st.sets(st.sampled_from([*MESSES, "trailing separator", "decimal commas
     separator=st.sampled_from(",;\t|"),
     newline=st.sampled_from(["\n", "\r\n", "\r"]),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]),
     zipped=st.booleans(),
 )
 def test_text(tmp_path_factory, small, seed, mess, separator, newline, quoting, encoding, zipped):

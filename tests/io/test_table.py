@@ -116,10 +116,8 @@ def test_encodings(read, name, encoding):
     assert list(read((f"a,{name}\n" + "0,5\n1,7\n" * 50).encode(encoding))) == ["a", name]
 
 
-@pytest.mark.parametrize(("level", "encoding"), [("durée €", "cp1252"), ("да", "cp1251"), ("łódź", "cp1250")])
-def test_a_code_page_is_not_guessed(read, level, encoding):
-    with pytest.raises(SubcubeError, match=r"Line 3 is not text in UTF-8.*CSV UTF-8"):
-        read(f"a,y\nb,5\n{level},7\n".encode(encoding))
+def test_windows_text_is_read(read):
+    assert list(read("Größe in µm;durée €\n1;5\n0;7\n".encode("cp1252"))) == ["Größe in µm", "durée €"]
 
 
 @pytest.mark.parametrize(

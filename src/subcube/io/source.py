@@ -70,16 +70,17 @@ def open_zip(content: bytes) -> zipfile.ZipFile:
 
 
 def as_utf8(content: bytes) -> bytes:
-    """Give Unicode text as UTF-8, without a byte-order mark, with lines that end in LF or CRLF."""
-    # A code page is never guessed: a few accents are too little to go on, and a wrong guess renames columns.
+    """Give text as UTF-8, without a byte-order mark, with lines that end in LF or CRLF."""
     if not content.isascii() or b"\0" in content[:4]:
+        encoding = json.detect_encoding(content)
         try:
-            content = content.decode(json.detect_encoding(content)).lstrip("\ufeff").encode()
+            text = content.decode(encoding)
         except UnicodeDecodeError as error:
-            line = content.count(b"\n", 0, error.start) + 1
-            raise SubcubeError(
-                f'Line {line:,} is not text in UTF-8 or UTF-16. Save the file as "CSV UTF-8".'
-            ) from error
+            if encoding != "utf-8":
+                raise SubcubeError(f"It is damaged {encoding.upper()} text. Save it again as CSV.") from error
+            # What Excel on Windows saves. Detectors misread short tables, and this keeps every byte distinct.
+            text = content.decode("cp1252", errors="backslashreplace")
+        content = text.lstrip("\ufeff").encode()
     if b"\0" in content:
         raise SubcubeError("It holds NUL bytes, so it is damaged or not text. Save it again as CSV.")
     if b"\r" in content and content.count(b"\r") != content.count(b"\r\n"):
