@@ -75,7 +75,7 @@ def test_a_parity_for_each_leaf(form, learner):
 
 def test_without_lifting_those_parities_are_missed():
     function, distribution = tasks.parity_per_leaf(0)
-    assert wrong(sc.learn(function, 30, 3000, KushilevitzMansour()), function, distribution) > 0.4
+    assert wrong(sc.learn(function, 30, 20_000, KushilevitzMansour()), function, distribution) > 0.4
 
 
 def test_the_path_is_dropped_both_in_the_fit_and_in_prediction():
@@ -250,14 +250,16 @@ def test_a_journal_is_resumed_and_built_on(learner, tmp_path):
     assert len(again.rows) == 30
 
 
-def test_the_time_limit_ends_the_run():
-    function, distribution = tasks.rule_per_leaf(0)
+def test_the_time_limit_ends_the_run(monkeypatch):
+    clock, (function, distribution) = [0.0], tasks.rule_per_leaf(0)
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
 
     def slow(X):
-        time.sleep(0.002 * len(X))
+        clock[0] += len(X)
         return function(X)
 
-    assert sc.learn(slow, 30, 10**6, LowDegree(2), distribution, time_limit=0.5).status == "time"
+    assert sc.learn(slow, 30, 5000, LowDegree(2), distribution, time_limit=250).status == "time"
+    assert 0 < clock[0] <= 250
 
 
 def test_chosen_rows_beat_random_ones_on_a_real_system(data):

@@ -16,7 +16,7 @@ from subcube.models.binarize import binarize
 from subcube.models.bits import BitMatrix
 from subcube.models.encoding import Encoding
 from subcube.models.frames import Columns
-from subcube.models.split import held_out, replicates
+from subcube.models.replicates import held_out, replicates
 from subcube.models.thresholds import learn_thresholds
 from subcube.workers import Workers
 

@@ -28,8 +28,8 @@ from subcube.models.columns import Levels, Positions, Switch, Thresholds, Unused
 from subcube.models.dataset import Dataset
 from subcube.models.limits import within
 from subcube.models.recognise import category, looks_numeric
+from subcube.models.replicates import replicates
 from subcube.models.roles import is_coarse, label_columns, measured_columns
-from subcube.models.split import replicates
 from subcube.workers import ALL_CORES, Workers
 
 MAX_CLASSES = 100

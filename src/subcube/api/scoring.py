@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from subcube.models.base import Model, Summary
 from subcube.models.dataset import Dataset
-from subcube.models.split import lists_every_input
+from subcube.models.replicates import lists_every_input
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from subcube.errors import SubcubeError
 from subcube.models.dataset import Dataset
-from subcube.models.split import lists_every_input, replicates
+from subcube.models.replicates import lists_every_input, replicates
 from subcube.models.tree import Tree
 from subcube.options import whole_number
 from subcube.search.driver import Found, search
@@ -91,7 +91,7 @@ def fit(
         # Validation would prune whatever rests on few rows, though a truth table leaves nothing to guess.
         soon = (3 * time.monotonic() + deadline) / 4
         tree, found = optimal_tree(data, max_depth, 0, min_samples_leaf, soon, workers)
-        if found.interrupted or not losses(tree, data):
+        if found.interrupted or not losses(tree, data).any():
             warn_unless_optimal(found)
             return tree
     if leaf_cost is None:
@@ -108,7 +108,7 @@ def _validate(
     data: Dataset, depth: int, least: int, seed: int, deadline: float, workers: Workers
 ) -> tuple[float, bool]:
     """Give the cost per leaf that does best on held-out rows, and whether Ctrl-C cut the trials short."""
-    whole = losses(optimal_tree(data, 0, 0, 1, None, workers)[0], data)
+    whole = losses(optimal_tree(data, 0, 0, 1, None, workers)[0], data).sum()
     folds = replicates(data.bits, seed) % _FOLDS
     if whole == 0 or not folds.any():
         return 0.0, False
@@ -128,7 +128,7 @@ def _validate(
             )
             if found.interrupted:
                 return float(costs[scores.argmin()]), True
-            total += losses(tree, test)
+            total += losses(tree, test).sum()
         scores[position] = total
         # Lower costs are the slowest to search, and only overfit more once two in a row have done worse.
         if position >= 2 and scores[position - 1 : position + 1].min() > 1.05 * scores.min():

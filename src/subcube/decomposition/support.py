@@ -13,7 +13,7 @@ from subcube.decomposition.masses import with_masses
 from subcube.models.bits import BitMatrix
 from subcube.models.distribution import TreeDistribution
 from subcube.models.encoding import Encoding
-from subcube.models.split import replicates
+from subcube.models.replicates import replicates
 from subcube.models.splits import LEAF, MAX_DEPTH, Splits
 from subcube.search.driver import MAX_DEPTH as DEEPEST
 from subcube.search.driver import search

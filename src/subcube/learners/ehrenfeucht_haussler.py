@@ -11,15 +11,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from subcube.access.oracle import Oracle, whole_number
+from subcube.access.oracle import Oracle
 from subcube.kernels.parity import Words
-from subcube.learners.base import RowLearner, answered, sparing_time
-from subcube.learners.hashing.code import Flags, binary
+from subcube.learners.base import RowLearner, random_rows
+from subcube.learners.gf2 import Flags, binary
 from subcube.learners.tree_growth import grow
 from subcube.models.bits import pack
 from subcube.models.dataset import Dataset
 from subcube.models.splits import LEAF, MAX_DEPTH, Splits
 from subcube.models.tree import Tree
+from subcube.options import whole_number
 from subcube.search.fitting import fill
 from subcube.workers import Workers
 
@@ -113,8 +114,7 @@ class EhrenfeuchtHaussler(RowLearner):
         whole_number("max_rank", self.max_rank)
 
     def learn(self, oracle: Oracle, *, seed: int, workers: Workers) -> Tree:
-        sparing_time(oracle).ask(oracle.fresh(oracle.remaining, np.random.default_rng(seed)))
-        return self._fit(answered(oracle), workers, oracle.deadline)
+        return self._fit(random_rows(oracle, seed), workers, oracle.deadline)
 
     def fit(self, data: Dataset, *, seed: int, workers: Workers) -> Tree:
         return self._fit(data, workers, np.inf)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from subcube.access.oracle import Oracle, whole_number
+from subcube.access.oracle import Oracle
 from subcube.errors import SubcubeError
 from subcube.kernels.parity import Floats
 from subcube.learners.base import answered, require_cube, sparing_time
@@ -22,6 +22,7 @@ from subcube.models.base import Model
 from subcube.models.classifier import PolynomialClassifier
 from subcube.models.link import Link, sigmoid
 from subcube.models.polynomial import Polynomial
+from subcube.options import whole_number
 from subcube.workers import Workers
 
 log = logging.getLogger(__name__)

@@ -8,16 +8,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from subcube.access.oracle import Oracle, whole_number
+from subcube.access.oracle import Oracle
 from subcube.errors import SubcubeError
 from subcube.learners import verdict
 from subcube.learners.base import answered, require_cube, sparing_time
-from subcube.learners.hashing.code import binary
+from subcube.learners.gf2 import binary
 from subcube.learners.influence_tree import find_edges
 from subcube.learners.tree_growth import Edge, grow
 from subcube.models.dataset import Dataset
 from subcube.models.splits import LEAF, Splits
 from subcube.models.tree import Tree
+from subcube.options import whole_number
 from subcube.search.driver import search
 from subcube.search.fitting import fill, objective_of
 from subcube.workers import Workers
@@ -31,13 +32,11 @@ _LOOKS = 12  # expected at the rarest cell, before a missing input is ruled out
 
 def _table(data: Dataset, relevant: list[int]) -> Tree:
     """Tabulate the answers over the relevant inputs, as a tree in which equal neighbours are merged."""
-    preorder: tuple[int, ...] = (LEAF,)
+    splits = Splits([LEAF], 0)
     if relevant:
         objective = objective_of(replace(data, bits=data.bits.select(np.array(relevant))))
-        preorder = search(
-            objective, objective.candidates, len(relevant), len(relevant), deadline=0
-        ).splits.preorder
-    return fill(Splits([v if v == LEAF else relevant[v] for v in preorder], data.bits.inputs), data)
+        splits = search(objective, objective.candidates, len(relevant), len(relevant), deadline=0).splits
+    return fill(splits.renumbered(relevant, data.bits.inputs), data)
 
 
 @dataclass(frozen=True)
@@ -97,9 +96,8 @@ class Junta:
                 rng,
             )
         oracle.ask(oracle.fresh(oracle.remaining, rng))
-        if (
-            oracle.known == oracle.domain.size and oracle.inputs <= self.size + 2
-        ):  # nothing was left to bisect
+        # With every row known, nothing was left to bisect.
+        if oracle.known == oracle.domain.size and oracle.inputs <= self.size + 2:
             return _table(answered(oracle), list(range(oracle.inputs)))
         return grow(answered(oracle), (6, self.size + 2), workers, edges=edges, deadline=deadline)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from subcube.access.oracle import Oracle, whole_number
+from subcube.access.oracle import Oracle
 from subcube.errors import SubcubeError
 from subcube.kernels.parity import Floats
 from subcube.learners.base import RowLearner
@@ -13,6 +13,7 @@ from subcube.learners.scores import Terms, count_terms, from_scores, low_degree_
 from subcube.models.base import Model
 from subcube.models.dataset import Dataset
 from subcube.models.limits import within
+from subcube.options import whole_number
 from subcube.workers import Workers
 
 MAX_TERMS = 5_000

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from subcube.access.oracle import Oracle, whole_number
+from subcube.access.oracle import Oracle
 from subcube.kernels.parity import Floats
 from subcube.learners.base import RowLearner
 from subcube.learners.hashing.buckets import coefficients
@@ -12,7 +12,8 @@ from subcube.learners.scores import Terms, count_terms, from_scores, low_degree_
 from subcube.models.base import Model
 from subcube.models.dataset import Dataset
 from subcube.models.limits import MAX_ROWS
-from subcube.models.split import replicates
+from subcube.models.replicates import replicates
+from subcube.options import whole_number
 from subcube.pursuit.engine import Settings, pursue
 from subcube.workers import Workers
 

@@ -9,6 +9,7 @@ import numpy as np
 from subcube.access.oracle import Oracle
 from subcube.kernels.parity import Floats
 from subcube.learners.base import RowLearner, answered, sparing_time
+from subcube.learners.gf2 import Echelon
 from subcube.learners.hashing.buckets import coefficients
 from subcube.learners.kushilevitz_mansour import KushilevitzMansour
 from subcube.learners.scores import Terms, from_scores, signs
@@ -33,18 +34,14 @@ def eliminate(bits: BitMatrix, target: Floats, spare: int = SPARE) -> Terms | No
     >>> eliminate(BitMatrix.from_rows(rows), 2.0 * (rows[:, 3] ^ rows[:, 31]) - 1)
     {(3, 31): -1.0}
     """
-    # Over GF(2), with a set bit for -1. Each vector's lowest bits record the columns that it is the sum of.
-    width = bits.inputs + 1
-    echelon: dict[int, int] = {}
-    for k, words in enumerate([bits.valid, *(bits.words ^ bits.valid), pack(target < 0)]):
-        vector = int.from_bytes(words.tobytes(), "little") << width | (k < width) << k
-        while pivot := echelon.get(vector.bit_length()):
-            vector ^= pivot
-        if vector >> width:
-            echelon[vector.bit_length()] = vector
-    if vector >> width or bits.rows < len(echelon) + spare:
+    # Over GF(2), with a set bit for -1. Column 0 is the sign.
+    echelon = Echelon(bits.inputs + 1)
+    for k, words in enumerate([bits.valid, *(bits.words ^ bits.valid)]):
+        echelon.add(int.from_bytes(words.tobytes(), "little"), k)
+    columns = echelon.express(int.from_bytes(pack(target < 0).tobytes(), "little"))
+    if columns is None or bits.rows < len(echelon) + spare:
         return None
-    return {tuple(i for i in range(bits.inputs) if vector >> (i + 1) & 1): -1.0 if vector & 1 else 1.0}
+    return {tuple(i for i in range(bits.inputs) if columns >> (i + 1) & 1): -1.0 if columns & 1 else 1.0}
 
 
 def _heaviest(data: Dataset, terms: Callable[[Floats, bool], Iterable[Term]]) -> Model:

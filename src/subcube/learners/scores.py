@@ -35,8 +35,12 @@ def signs(data: Dataset) -> tuple[tuple[Label, ...] | None, list[Floats]]:
     return None, [data.target]
 
 
-def classifier(classes: Sequence[Label], scores: Sequence[Terms], encoding: Encoding) -> PolynomialClassifier:
-    """Make the classifier that answers by the sign of one score, or by the highest of several."""
+def model_of(
+    classes: Sequence[Label] | None, scores: Sequence[Terms], encoding: Encoding
+) -> Polynomial | PolynomialClassifier:
+    """Give the score itself or, with classes, answer by the sign of one score or the highest of several."""
+    if classes is None:
+        return Polynomial(scores[0], encoding)
     scaled = ({term: _LOG_ODDS * value for term, value in score.items()} for score in scores)
     return PolynomialClassifier(classes, [Polynomial(terms, encoding, Link("logit")) for terms in scaled])
 
@@ -44,12 +48,7 @@ def classifier(classes: Sequence[Label], scores: Sequence[Terms], encoding: Enco
 def from_scores(data: Dataset, score: Callable[[Floats, bool], Terms]) -> Polynomial | PolynomialClassifier:
     """Build a model from ``score(target, whether it holds signs)``, called for each target of `signs`."""
     classes, targets = signs(data)
-    scores = [score(target, classes is not None) for target in targets]
-    return (
-        Polynomial(scores[0], data.encoding)
-        if classes is None
-        else classifier(classes, scores, data.encoding)
-    )
+    return model_of(classes, [score(target, classes is not None) for target in targets], data.encoding)
 
 
 def count_terms(inputs: int, degree: int, limit: int) -> int:

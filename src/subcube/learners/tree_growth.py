@@ -112,7 +112,7 @@ def description(size: int, loss: float, data: Dataset, classes: int) -> tuple[fl
 
 
 def _judge(tree: Tree, data: Dataset) -> tuple[float, float]:
-    return description(tree.size, losses(tree, data) / data.bits.rows, data, len(data.classes or ()))
+    return description(tree.size, losses(tree, data).mean(), data, len(data.classes or ()))
 
 
 def grow(
@@ -175,6 +175,6 @@ def grow(
             if not found.optimal:
                 break
         guide = best
-        if not losses(best, data) or (best.depth < depth - 1) or not found.optimal:
+        if not losses(best, data).any() or (best.depth < depth - 1) or not found.optimal:
             break
     return best if pair is None else Tree(best.splits, pair[np.argmax(best.leaves, axis=1)], data.encoding)

@@ -11,7 +11,7 @@ from subcube.models.base import Model
 from subcube.models.bits import BitMatrix
 from subcube.models.dataset import Dataset
 from subcube.models.polynomial import Polynomial
-from subcube.models.split import held_out
+from subcube.models.replicates import held_out
 from subcube.models.tree import Tree
 from subcube.workers import Workers
 

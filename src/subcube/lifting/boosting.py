@@ -2,9 +2,7 @@
 
 import logging
 import math
-import time
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 
@@ -13,11 +11,12 @@ from subcube.errors import SubcubeError
 from subcube.learners import verdict
 from subcube.learners.base import Learner, RowLearner
 from subcube.lifting.learner import chooses_rows
-from subcube.lifting.validation import losses
 from subcube.models.base import Model
 from subcube.models.bits import BitMatrix
 from subcube.models.dataset import Dataset
-from subcube.models.split import replicates
+from subcube.models.replicates import replicates
+from subcube.options import fraction
+from subcube.search.fitting import losses
 from subcube.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -60,8 +59,7 @@ class Boosted(RowLearner):
         if isinstance(self.learner, type) or not isinstance(self.learner, Learner):
             raise SubcubeError("Boosted needs a learner, such as subcube.learners.LowDegree().")
         for name in ("eps", "delta", "failure"):
-            if not (isinstance(value := getattr(self, name), Real) and 1e-12 <= float(value) < 1):
-                raise SubcubeError(f"`{name}` must lie between 0 and 1, not {value!r}.")
+            fraction(name, getattr(self, name))
 
     @property
     def runs(self) -> int:
@@ -82,9 +80,9 @@ class Boosted(RowLearner):
         rng, given = np.random.default_rng([seed, 4]), oracle.known
 
         def part(count: int, parts: int) -> Oracle:
-            now = time.monotonic()
-            deadline = now + (oracle.deadline - now) / parts
-            return oracle.share(count, deadline=deadline, without=oracle.history()[0][given:])
+            return oracle.share(
+                count, deadline=oracle.partway(1 / parts), without=oracle.history()[0][given:]
+            )
 
         rows = oracle.fresh(min(self.test_points, oracle.remaining // _TEST_SHARE), rng)
         values, bits = part(len(rows), _TEST_SHARE).ask(rows), BitMatrix.from_rows(rows)

@@ -11,7 +11,7 @@ from subcube.errors import SubcubeError
 from subcube.models.binarize import binarize
 from subcube.models.bits import BitMatrix, as_bools
 from subcube.models.encoding import Encoding
-from subcube.models.split import replicates
+from subcube.models.replicates import replicates
 
 Allows = Callable[[Rows], NDArray[np.bool_]]
 """Tells which rows of bits can occur."""

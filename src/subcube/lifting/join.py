@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from subcube.learners.scores import classifier
+from subcube.learners.scores import model_of
 from subcube.learners.verdict import two_values
 from subcube.models.base import Label, Model
 from subcube.models.bits import BitMatrix
@@ -19,14 +19,6 @@ from subcube.models.splits import LEAF, Splits
 from subcube.models.tree import Tree
 
 _STEEP = 1e6  # makes a sigmoid a step
-
-
-def constant(data: Dataset, rows: Any = slice(None)) -> Any:
-    """Give the best leaf that ignores the inputs: the mean of some rows, or the weight of each class."""
-    target, weights = data.target[rows], None if data.weights is None else data.weights[rows]
-    if data.classes is not None:
-        return np.bincount(target, weights, len(data.classes))
-    return float(target[0] + np.average(target - target[0], weights=weights))
 
 
 def restricted(
@@ -82,7 +74,7 @@ def _as_classes(leaf: Any, pair: Sequence[float]) -> Any:
     if isinstance(leaf, Polynomial):
         terms = {(): 0.0, **leaf.terms}
         terms[()] -= float(leaf.link.invert(np.array(middle)))
-        return classifier(pair, [{term: value / half for term, value in terms.items()}], leaf.encoding)
+        return model_of(pair, [{term: value / half for term, value in terms.items()}], leaf.encoding)
     if isinstance(leaf, Tree) and not leaf.classes:
         return Tree(leaf.splits, [_as_classes(x, pair) for x in leaf.leaves], leaf.encoding, pair, leaf.empty)
     return leaf

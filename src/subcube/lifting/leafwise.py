@@ -5,7 +5,6 @@ re-randomised for the fit and fixed for prediction, its error could grow 2^depth
 """
 
 import logging
-import time
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from subcube.learners import verdict
 from subcube.learners.base import Learner, answered
 from subcube.learners.pursuit import fit_rows
 from subcube.lifting.domain import occurring
-from subcube.lifting.join import coarsened, constant, join, restricted
+from subcube.lifting.join import coarsened, join, restricted
 from subcube.models.base import Model
 from subcube.models.bits import BitMatrix
 from subcube.models.distribution import TreeDistribution
@@ -27,6 +26,7 @@ from subcube.models.leaves import coin_flips
 from subcube.models.subcube import FREE
 from subcube.models.tree import Tree
 from subcube.pursuit.engine import Settings
+from subcube.search.fitting import constant
 from subcube.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -142,8 +142,8 @@ class Leafwise:
         )
         for k, leaf in enumerate(order):
             shares = apportion(self.oracle.remaining + known[k:].sum(), weights[k:], self.sizes[order[k:]])
-            count, now = max(0, int(shares[0] - known[k] + 1e-6)), time.monotonic()
-            deadline = now + (self.oracle.deadline - now) * (shares[0] + 1) / (shares.sum() + 1)
+            count = max(0, int(shares[0] - known[k] + 1e-6))
+            deadline = self.oracle.partway((shares[0] + 1) / (shares.sum() + 1))
             log.info("leaf %d of %d: up to %s more queries", k + 1, len(order), f"{count:,}")
             inside = rows[members[leaf]], values[members[leaf]]
             self._serve(leaf, _Leaf(self.oracle, self.distribution.subcubes[leaf], count, inside, deadline))
@@ -184,5 +184,4 @@ class Leafwise:
 
 def _spare(oracle: Oracle, part: float, count: int) -> Oracle:
     """Give a share of `count` queries, with this `part` of the time that is left."""
-    now = time.monotonic()
-    return oracle.share(count, deadline=now + max(part, 0.01) * 0.8 * (oracle.deadline - now))
+    return oracle.share(count, deadline=oracle.partway(0.8 * max(part, 0.01)))

@@ -17,13 +17,14 @@ from subcube.lifting.domain import occurring
 from subcube.lifting.leafwise import Leafwise
 from subcube.lifting.rows import Decomposer, lift_best
 from subcube.lifting.shared import Shared
-from subcube.lifting.validation import clearly_lower, losses
+from subcube.lifting.validation import clearly_lower
 from subcube.models.bits import BitMatrix
 from subcube.models.dataset import Dataset
 from subcube.models.distribution import TreeDistribution
 from subcube.models.splits import LEAF
 from subcube.models.tree import Tree
 from subcube.pursuit.engine import Settings, pursue
+from subcube.search.fitting import losses
 from subcube.workers import Workers
 
 _DESIGNED = 400  # rows; beyond them, choosing costs more time than it saves queries

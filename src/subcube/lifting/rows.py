@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from subcube.lifting.join import constant, join
+from subcube.lifting.join import join
 from subcube.lifting.validation import Fitter, HeldOutErrors, clearly_lower, fit_leaf, inside
 from subcube.models.dataset import Dataset
 from subcube.models.distribution import TreeDistribution
 from subcube.models.splits import LEAF, Splits
 from subcube.models.tree import Tree
+from subcube.search.fitting import constant
 from subcube.workers import Workers
 
 log = logging.getLogger(__name__)

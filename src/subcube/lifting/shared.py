@@ -14,11 +14,11 @@ import numpy as np
 from subcube.kernels.parity import Floats
 from subcube.learners.parity import SPARE, eliminate
 from subcube.learners.pursuit import fit_rows
-from subcube.learners.scores import Terms, classifier, signs
+from subcube.learners.scores import Terms, model_of, signs
 from subcube.learners.tree_growth import grow
-from subcube.lifting.join import coarsened, constant, join, restricted
+from subcube.lifting.join import coarsened, join, restricted
 from subcube.lifting.rows import Decomposer, vacant
-from subcube.lifting.validation import HeldOutErrors, clearly_lower, losses
+from subcube.lifting.validation import HeldOutErrors, clearly_lower
 from subcube.models.base import Model
 from subcube.models.bits import BitMatrix, Term, pack
 from subcube.models.columns import Switch
@@ -26,12 +26,12 @@ from subcube.models.dataset import Dataset
 from subcube.models.distribution import TreeDistribution
 from subcube.models.encoding import Encoding
 from subcube.models.polynomial import Polynomial
-from subcube.models.split import held_out
+from subcube.models.replicates import held_out
 from subcube.models.splits import LEAF, Splits
 from subcube.models.subcube import FREE
 from subcube.models.tree import Tree
 from subcube.pursuit.engine import Settings, pursue
-from subcube.search.fitting import fill
+from subcube.search.fitting import constant, fill, losses
 from subcube.workers import Workers
 
 _FEWEST_ROWS = 256  # below this, the rows held out could not tell one candidate from another
@@ -176,9 +176,4 @@ class Shared:
 
 
 def _model(data: Dataset, scores: list[Terms]) -> Model:
-    classes = signs(data)[0]
-    return (
-        Polynomial(scores[0], data.encoding)
-        if classes is None
-        else classifier(classes, scores, data.encoding)
-    )
+    return model_of(signs(data)[0], scores, data.encoding)

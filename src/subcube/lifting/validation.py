@@ -10,15 +10,14 @@ from numpy.typing import NDArray
 
 from subcube.kernels.parity import Floats
 from subcube.learners.scores import signs
-from subcube.lifting.join import constant
-from subcube.models.base import Model
 from subcube.models.dataset import Dataset
 from subcube.models.encoding import Encoding
 from subcube.models.polynomial import Polynomial
-from subcube.models.split import replicates
+from subcube.models.replicates import replicates
 from subcube.models.splits import Path, Splits
 from subcube.pursuit.engine import Settings, pursue
 from subcube.search.driver import MAX_DEPTH, search
+from subcube.search.fitting import constant, losses
 from subcube.search.objective import Node, Objective
 from subcube.workers import Workers
 
@@ -54,19 +53,6 @@ def fit_leaf(part: Dataset, fit: Fitter, usual: Any, root: bool = False) -> Any:
             if root:
                 raise
     return constant(part)
-
-
-def losses(leaf: Any, data: Dataset) -> Floats:
-    """Give each row's weighted squared error or, for classes, its weight if it is wrong."""
-    labels = None if data.classes is None else np.array(data.classes)
-    if isinstance(leaf, Model):
-        predicted = leaf.evaluate(data.bits)
-    elif hasattr(leaf, "predict"):
-        predicted = np.ravel(leaf.predict(data.bits.to_rows()))
-    else:
-        predicted = leaf if labels is None else labels[np.argmax(leaf)]
-    each = (predicted - data.target) ** 2 if labels is None else predicted != labels[data.target]
-    return np.asarray(each * (1.0 if data.weights is None else data.weights))
 
 
 def clearly_lower(new: Floats, old: Floats, deviations: float) -> bool:

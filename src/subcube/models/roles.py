@@ -9,7 +9,7 @@ from subcube.models.bits import BitMatrix
 from subcube.models.columns import Levels, Thresholds
 from subcube.models.encoding import Encoding
 from subcube.models.recognise import FEW
-from subcube.models.split import replicates
+from subcube.models.replicates import replicates
 
 
 def is_coarse(part: Any) -> bool:

@@ -1,7 +1,11 @@
-"""From a dataset to the objective that scores its trees, and from splits to a `Tree`."""
+"""Trees and datasets: the objective that scores splits, the leaves that fill them, and their losses."""
+
+from typing import Any
 
 import numpy as np
 
+from subcube.kernels.parity import Floats
+from subcube.models.base import Model
 from subcube.models.dataset import Dataset
 from subcube.models.splits import Splits
 from subcube.models.tree import Tree
@@ -15,23 +19,30 @@ def objective_of(data: Dataset, least: int = 1, least_share: float = 0.0) -> Err
     return Errors(data.bits, data.target, data.weights, least, least_share)
 
 
+def constant(data: Dataset, rows: Any = slice(None)) -> Any:
+    """Give the best leaf that ignores the inputs: the mean of some rows, or the weight of each class."""
+    target, weights = data.target[rows], None if data.weights is None else data.weights[rows]
+    if data.classes is not None:
+        return np.bincount(target, weights, len(data.classes))
+    # Measured from one of its values, a constant leaf comes out exact.
+    return float(target[0] + np.average(target - target[0], weights=weights))
+
+
 def fill(splits: Splits, data: Dataset) -> Tree:
-    """Put in each leaf the mean, or the share of each class, of the rows that reach it. Some must."""
-    leaves = []
-    for rows in splits.members(data.bits):
-        target, weights = data.target[rows], None if data.weights is None else data.weights[rows]
-        if data.classes is None:
-            # Measured from one of its values, a constant leaf comes out exact.
-            leaves.append(target[0] + np.average(target - target[0], weights=weights))
-        else:
-            leaves.append(np.bincount(target, weights, len(data.classes)))
-    return Tree(splits, leaves, data.encoding, data.classes)
+    """Put in each leaf the `constant` of the rows that reach it. Some must."""
+    return Tree(
+        splits, [constant(data, rows) for rows in splits.members(data.bits)], data.encoding, data.classes
+    )
 
 
-def losses(tree: Tree, data: Dataset) -> float:
-    """Sum the weighted squared errors, or the weights of the rows whose class is missed."""
-    if data.classes is None:
-        each = (tree.evaluate(data.bits) - data.target) ** 2
+def losses(leaf: Any, data: Dataset) -> Floats:
+    """Give each row's weighted squared error or, for classes, its weight if it is wrong."""
+    labels = None if data.classes is None else np.array(data.classes)
+    if isinstance(leaf, Model):
+        predicted = leaf.evaluate(data.bits)
+    elif hasattr(leaf, "predict"):
+        predicted = np.ravel(leaf.predict(data.bits.to_rows()))
     else:
-        each = tree.probabilities(data.bits).argmax(axis=1) != data.target
-    return float(each.sum() if data.weights is None else each @ data.weights)
+        predicted = leaf if labels is None else labels[np.argmax(leaf)]
+    each = (predicted - data.target) ** 2 if labels is None else predicted != labels[data.target]
+    return np.asarray(each * (1.0 if data.weights is None else data.weights))
