@@ -77,7 +77,7 @@ def as_utf8(content: bytes) -> bytes:
             text = content.decode(encoding)
         except UnicodeDecodeError as error:
             if encoding != "utf-8":
-                raise SubcubeError(f"It is damaged {encoding.upper()} text. Save it again as CSV.") from error
+                raise SubcubeError("It is damaged, or not text. Save it again as CSV.") from error
             # What Excel on Windows saves. Detectors misread short tables, and this keeps every byte distinct.
             text = content.decode("cp1252", errors="backslashreplace")
         content = text.lstrip("\ufeff").encode()
