@@ -112,7 +112,12 @@ def description(size: int, loss: float, data: Dataset, classes: int) -> tuple[fl
 
 
 def _judge(tree: Tree, data: Dataset) -> tuple[float, float]:
-    return description(tree.size, losses(tree, data).mean(), data, len(data.classes or ()))
+    loss = losses(tree, data).mean()
+    length, price = description(tree.size, loss, data, len(data.classes or ()))
+    # Near a bit for each row, a tree can memorise which of two humps a noisy value lies in, and seem to gain.
+    memorises = tree.size * math.log2(2 * data.bits.inputs + 2) > 2 / 3 * data.bits.rows
+    noisy = data.classes is None and loss > 1e-12 * data.target.var()
+    return math.inf if memorises and noisy and tree.size > 1 else length, price
 
 
 def grow(
