@@ -12,6 +12,7 @@ from itertools import chain, zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from subcube.learners.verdict import two_values
 from subcube.models.bits import BitMatrix, pack
@@ -114,10 +115,12 @@ def description(size: int, loss: float, data: Dataset, classes: int) -> tuple[fl
 def _judge(tree: Tree, data: Dataset) -> tuple[float, float]:
     loss = losses(tree, data).mean()
     length, price = description(tree.size, loss, data, len(data.classes or ()))
-    # Near a bit for each row, a tree can memorise which of two humps a noisy value lies in, and seem to gain.
-    memorises = tree.size * math.log2(2 * data.bits.inputs + 2) > 2 / 3 * data.bits.rows
-    noisy = data.classes is None and loss > 1e-12 * data.target.var()
-    return math.inf if memorises and noisy and tree.size > 1 else length, price
+    if data.classes is None and tree.size > max(1, data.bits.rows / 20) and loss > 1e-12 * data.target.var():
+        # Memorising which of two humps a noisy value lies in seems to gain much, but not on the ranks.
+        ranks = replace(data, target=ndtri((np.argsort(np.argsort(data.target)) + 0.5) / data.bits.rows))
+        if description(tree.size, losses(fill(tree.splits, ranks), ranks).mean(), ranks, 0)[0] > 0:
+            return math.inf, price
+    return length, price
 
 
 def grow(

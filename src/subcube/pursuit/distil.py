@@ -55,7 +55,7 @@ def distil(smoothed: Smoothed, loss: Loss, sparse: WorkingSet, most: int) -> Fou
         imitation = _imitation(smoothed, loss, crosses)
         # A deadline must not leave the smoother half copied.
         copy = WorkingSet(imitation, replace(sparse.settings, deadline=math.inf), sparse.workers)
-        terms = copy.grow(most, terms, scan=False).terms
+        terms = copy.grow(most, terms, scan=False, trickle=0.08).terms
         # The cheapest way to copy a sharp peak is to mirror it where no row looks, so look somewhere new.
         more = _crosses(loss.rows, _CROSSES, rng)
         check = _imitation(smoothed, loss, more)

@@ -186,9 +186,14 @@ class WorkingSet:
             yield from self.scanner.search(local.gradient, local.value(self.latent))
 
     def grow(
-        self, most: int, start: Terms = NO_TERMS, scan: bool = True, rounds: int = _ROUNDS
+        self,
+        most: int,
+        start: Terms = NO_TERMS,
+        scan: bool = True,
+        rounds: int = _ROUNDS,
+        trickle: float = 0.0,
     ) -> "WorkingSet":
-        """Add and drop terms until none gains more than it costs, or `most` are in."""
+        """Add and drop terms until none pays, `most` are in, or a round adds under the share `trickle`."""
         if self.add(start, self.loss.around(self.latent, len(self.terms)), len(self.rows) - 1, free=True):
             self.settle(3, 1.0)
             self.refit(most)
@@ -214,7 +219,9 @@ class WorkingSet:
             log.info("%d terms, error %.4g", len(self.terms), self.loss.error(self.latent))
             # A large model that only creeps on is dense, and its small terms are better left to shrinkage.
             stalls = stalls + 1 if len(self.terms) >= min(most, _LARGE) and value > 0.98 * best else 0
-            best = min(best, value)
+            previous, best = best, min(best, value)
+            if trickle and len(self.terms) < (1 + trickle) * size and value > 0.8 * previous:
+                break
             # A scan is dear, so it waits until refitting alone has stopped gaining.
             idle, settled = settled and not added, bool(added) or gain < 0.5 + size / 100
             if stalls >= 2 + 2 * (len(self.terms) < most) or (idle and settled and len(self.terms) == size):

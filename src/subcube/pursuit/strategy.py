@@ -153,8 +153,10 @@ class Strategy:
             return sparse.found()
         if isinstance(sparse.loss, Logistic) and (found := self._exact_labels(sparse)):
             return found
-        if self.smooths and _is_plainly_sparse(sparse):
-            return sparse.found()
+        if len(sparse.terms) < 0.75 * self.most_at_first and _is_plainly_sparse(sparse):
+            # Shrunk terms have nothing to add, but a link may still shorten the model.
+            self.settings = sparse.settings = replace(self.settings, smoothing=False)
+            self.smooths = False
         if self.smooths:
             if isinstance(outcome := self._smoothed(sparse), Found):
                 return outcome
