@@ -78,7 +78,7 @@ def start() -> None:
     print_table("Start to finish on 192 rows", ["Command", "Seconds", "Ratio"], rows)
 
 
-def gb1(seeds: tuple[int, ...] = (11, 12, 13)) -> None:
+def gb1(seeds: tuple[int, ...] = (21, 22, 23, 24)) -> None:
     """Unexplained variance on unseen variants. LightGBM gets its best of two settings and two codings."""
     frame = pl.read_csv(DATA / "fitness" / "Wu2016_GB1.csv.gz")
     X, y = frame.select(pl.col("^pos.*$")), frame["fitness"].to_numpy()

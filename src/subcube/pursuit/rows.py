@@ -73,6 +73,18 @@ class Rows:
         """The rows, packed."""
         return BitMatrix(self.packed(np.arange(len(self))), len(self))
 
+    @cached_property
+    def has_rare_peaks(self) -> bool:
+        """Whether a few rows hold most of the variance while most inputs are rare, as levels are.
+
+        A term can then look certain on the strength of one row.
+        """
+        shares = self.bits.counts() / len(self)
+        if len(self) < 400 or np.median(np.minimum(shares, 1 - shares)) >= 0.1:
+            return False
+        squares = np.sort((self.target - np.median(self.target)) ** 2)
+        return bool(squares[-len(self) // 20 :].sum() > 0.7 * squares.sum())
+
     def packed(self, order: Ints) -> Words:
         """Pack the rows listed; a negative entry is padding."""
         return pack_rows(self.flags.view(np.uint8), order)

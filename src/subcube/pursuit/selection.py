@@ -203,7 +203,7 @@ class WorkingSet:
             local = self.loss.around(self.latent, size)
             added = 0
             if not (self.exact or self.settings.late):
-                room = min(max(size, 32), most + max(4, most // 4) - size, len(self.rows) - size)
+                room = min(max(size, 32), most + max(min(most, 48), most // 4) - size, len(self.rows) - size)
                 added = next(
                     filter(
                         None, (self.add(c, local, room) for c in self._shortlists(local, scan and settled))
@@ -218,9 +218,13 @@ class WorkingSet:
             value = self.local.value(self.latent)
             log.info("%d terms, error %.4g", len(self.terms), self.loss.error(self.latent))
             # A large model that only creeps on is dense, and its small terms are better left to shrinkage.
-            stalls = stalls + 1 if len(self.terms) >= min(most, _LARGE) and value > 0.98 * best else 0
+            stalls = (
+                stalls + 1
+                if len(self.terms) >= min(most, _LARGE) and value > (0.98 if size >= _LARGE else 0.997) * best
+                else 0
+            )
             previous, best = best, min(best, value)
-            if trickle and len(self.terms) < (1 + trickle) * size and value > 0.8 * previous:
+            if trickle and _LARGE < len(self.terms) < (1 + trickle) * size and value > 0.8 * previous:
                 break
             # A scan is dear, so it waits until refitting alone has stopped gaining.
             idle, settled = settled and not added, bool(added) or gain < 0.5 + size / 100

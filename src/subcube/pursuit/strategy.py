@@ -35,17 +35,12 @@ _ORPHANS = 0.3  # the share of a fit in terms without parents, above which hered
 def _is_plainly_sparse(sparse: WorkingSet) -> bool:
     """Tell whether a few terms stand far above the rest. A dense function has no such gap."""
     size, doubtful = len(sparse.terms), np.count_nonzero(~sparse.sure())
-    return bool(len(sparse.rows) >= 600 and 2 < size <= len(sparse.rows) / 30 and doubtful <= size // 8)
-
-
-def _has_rare_peaks(rows: Rows) -> bool:
-    """Tell whether a few rows hold most of the variance while most inputs are rare, as levels are.
-
-    The smoother has two parameters for each input, and would spend them on memorising those rows.
-    """
-    squares, shares = np.sort((rows.target - np.median(rows.target)) ** 2), rows.flags.mean(axis=0)
-    peaked = squares[-len(rows) // 20 :].sum() > 0.7 * squares.sum()
-    return bool(peaked and len(rows) >= 400 and np.median(np.minimum(shares, 1 - shares)) < 0.1)
+    return bool(
+        len(sparse.rows) >= 600
+        and 2 < size <= len(sparse.rows) / 30
+        and doubtful <= size // 8
+        and not sparse.rows.has_rare_peaks
+    )
 
 
 @dataclass(eq=False)
@@ -112,7 +107,7 @@ class Strategy:
     def _smoothed(self, sparse: WorkingSet) -> Found | WorkingSet:
         """Give the smoother's polynomial if it promises more than selection does, and else the selection."""
         rows, squares = sparse.rows, sparse.coefficients[1:] ** 2
-        if _has_rare_peaks(rows):
+        if rows.has_rare_peaks:  # the smoother would spend its two parameters an input on memorising them
             return sparse
         if (
             squares @ sparse.orphans() > _ORPHANS * squares.sum()

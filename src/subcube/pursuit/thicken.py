@@ -151,7 +151,9 @@ def path(
     training, testing = (replace(sparse.loss, rows=rows, link=link) for rows in split)
     # Terms owe something to the rows held out, so all that growth can reach is found again without them.
     plain = WorkingSet(training, sparse.settings, sparse.workers)
-    start = sparse.orphans() | (sparse.sure() & (len(sparse.rows) >= _MANY_ROWS))
+    start = sparse.orphans() | (
+        sparse.sure() & (len(sparse.rows) >= _MANY_ROWS and not sparse.rows.has_rare_peaks)
+    )
     plain.grow(min(most, len(sparse.terms) + 32), sparse.terms[1:][start], scan=False, rounds=10)
     strength = _LABEL_STRENGTH if isinstance(training, Logistic) else _STRENGTH
     doubts = np.abs(plain.covariance.diagonal())
