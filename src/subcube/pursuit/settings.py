@@ -31,8 +31,8 @@ class Settings:
         Try every term up to this degree, whatever the time. By default, a budget of work decides.
     link : {"auto", "none", "log", "logit", "floor", "ceiling"}
     smoothing : bool
-        Whether a fit to few rows may keep terms that are not significant one by one, for the sake of its
-        predictions. Without it, and with the link "none", a fit is selection alone, and several times faster.
+        Whether a fit may keep terms that are not significant one by one, for the sake of its predictions.
+        Without it, and with the link "none", a fit is selection alone, and several times faster.
     device : {"cpu", "cuda"}
         Where the exhaustive scan runs. A GPU has a larger budget of work.
     seed : int
@@ -48,7 +48,7 @@ class Settings:
     smoothing: bool = True
     device: str = "cpu"
     seed: int = 0
-    deadline: float | None = math.inf
+    deadline: float = math.inf
 
     def __post_init__(self) -> None:
         for name, allowed in (("loss", LOSSES), ("link", LINKS), ("device", DEVICES)):
@@ -63,7 +63,7 @@ class Settings:
     @property
     def late(self) -> bool:
         """Whether the deadline has passed."""
-        return self.deadline is not None and time.monotonic() > self.deadline
+        return time.monotonic() > self.deadline
 
 
 DEFAULTS = Settings()

@@ -60,9 +60,12 @@ class Strategy:
         self.most_at_first = min(
             self.most_significant, max(min(max(32, count // 8), 256), 2 * len(self.start))
         )
-        self.smooths = (
-            self.settings.smoothing and self.settings.loss != "absolute" and count <= _SMOOTHED_ROWS
-        )
+
+    @property
+    def smooths(self) -> bool:
+        """Whether the smoother gets its turn."""
+        few = len(self.rows) <= _SMOOTHED_ROWS
+        return few and self.settings.smoothing and self.settings.loss != "absolute"
 
     def _loss(self, rows: Rows, link: Link | None = None) -> Loss:
         if self.settings.loss == "logistic":
@@ -82,9 +85,9 @@ class Strategy:
             plain = self._select(self._loss(self.rows), self.start)
             if self.settings.loss != "auto" or plain.loss.link != IDENTITY:
                 return plain
-            robust = outliers.by_residual(plain, self.start, self.most_at_first) or plain
-            if robust is plain:
+            if (cleaner := outliers.by_residual(plain, self.start, self.most_at_first)) is None:
                 return plain
+            robust = cleaner
         kept = robust.rows.take(
             outliers.inliers(robust, self.smooths and robust.rows.inputs <= _SMOOTHED_INPUTS)
         )
@@ -151,7 +154,6 @@ class Strategy:
         if len(sparse.terms) < 0.75 * self.most_at_first and _is_plainly_sparse(sparse):
             # Shrunk terms have nothing to add, but a link may still shorten the model.
             self.settings = sparse.settings = replace(self.settings, smoothing=False)
-            self.smooths = False
         if self.smooths:
             if isinstance(outcome := self._smoothed(sparse), Found):
                 return outcome
